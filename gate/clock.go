@@ -75,3 +75,19 @@ func (w *stepWatch) step(c *Clocks) time.Duration {
 	}
 	return step
 }
+
+// maxIdleNotes bounds the records of clock steps that may pile up behind a stalled disk.
+const maxIdleNotes = 64
+
+func (a *Agent) recordClockStep(step time.Duration) {
+	if step == 0 || a.journalErr() != nil {
+		return
+	}
+	record := a.clock.record(receipt.KindClockStep, a.clock.moment())
+	record.StepNs = int64(step)
+	a.latch.Lock()
+	defer a.latch.Unlock()
+	if len(a.notes) < maxIdleNotes {
+		a.noteLocked(record)
+	}
+}

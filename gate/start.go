@@ -151,5 +151,3 @@ func (a *Agent) recordStart() error {
 	}
 	return a.anchor()
 }
-
-func (a *Agent) newWorker() *worker { return &worker{Agent: a, hasher: newHasher()} }

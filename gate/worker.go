@@ -44,6 +44,8 @@ type queued struct {
 	slot    *slot
 }
 
+func (a *Agent) newWorker() *worker { return &worker{Agent: a, hasher: newHasher()} }
+
 func (w *worker) run() {
 	var retry <-chan time.Time
 	for {

@@ -128,3 +128,18 @@ func Context(t testing.TB) context.Context {
 	t.Cleanup(cancel)
 	return ctx
 }
+
+// Watch takes a prepared program's stderr, and returns the way to wait until it has said something.
+func (r *Robot) Watch(cmd *exec.Cmd) (await func(text string)) {
+	stderr, err := os.CreateTemp(r.T.TempDir(), "stderr-*")
+	Must(r.T, err)
+	r.T.Cleanup(func() { stderr.Close() })
+	cmd.Stderr = stderr
+	return func(text string) {
+		r.T.Helper()
+		Await(r.T, text, func() bool {
+			said, _ := os.ReadFile(stderr.Name())
+			return strings.Contains(string(said), text)
+		})
+	}
+}
