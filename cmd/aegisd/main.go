@@ -11,8 +11,12 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/coreos/go-systemd/v22/daemon"
+
 	"aegis/gate/config"
 	"aegis/gate/parts"
+	"aegis/gate/service"
+	"aegis/gate/stream"
 	"aegis/gpio"
 )
 
@@ -59,6 +63,31 @@ func main() {
 		fmt.Fprintln(os.Stderr, "aegisd:", err)
 		os.Exit(1)
 	}
+}
+
+// run serves until ctx or stdin ends.
+func run(ctx context.Context, f flags, log *slog.Logger) error {
+	cfg, err := config.Load(config.Path(f.config))
+	if err != nil {
+		// A crash may have left the line high, and a typing mistake must not keep it so.
+		_ = driveLinesLow(config.Path(f.config))
+		return err
+	}
+	gate, err := service.Start(ctx, cfg, service.Options{Arm: f.arm, Log: log})
+	if err != nil {
+		return err
+	}
+	_, _ = daemon.SdNotify(false, daemon.SdNotifyReady) // systemd times out if this is lost
+
+	plannerGone := make(chan error, 1)
+	if f.stdio {
+		go func() { plannerGone <- stream.Stdio(gate.Agent, os.Stdin, os.Stdout) }()
+	}
+	select {
+	case <-ctx.Done():
+	case err = <-plannerGone:
+	}
+	return errors.Join(err, gate.Close())
 }
 
 func parseFlags() (f flags) {

@@ -8,12 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"log/slog"
 	"os"
 
 	"aegis/gate"
 	"aegis/gate/config"
-	"aegis/gate/parts"
+	"aegis/gate/service"
 	"aegis/gate/wire"
 )
 
@@ -31,14 +30,8 @@ func run(configFile string, actions []string) (err error) {
 	if err != nil {
 		return err
 	}
-	p, err := parts.Open(context.Background(), cfg, slog.New(slog.DiscardHandler))
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, p.Close()) }()
-
-	p.Arm = true
-	agent, err := gate.Start(p.Options)
+	// The service also takes drivers, sensors, `aegis stop` and the config's broker.
+	agent, err := service.Start(context.Background(), cfg, service.Options{Arm: true})
 	if err != nil {
 		return err
 	}

@@ -101,7 +101,7 @@ func TestDriverDropsACommandThatExpiredWhileItWasFrozen(t *testing.T) {
 	wantLine(t, wheels, "wheels 0.0 0.0")
 }
 
-func TestEmbeddedAgentSignsAndHalts(t *testing.T) {
+func TestEmbeddedAgentSignsHaltsAndHeedsAStop(t *testing.T) {
 	r := rig.NewRobot(t, rig.Options{})
 	embed := r.Path("embed")
 	rig.Run(t, rig.Command(t, "go", "build", "-o", embed, "aegis/examples/embed")).Want(0)
@@ -111,6 +111,10 @@ func TestEmbeddedAgentSignsAndHalts(t *testing.T) {
 		t.Fatalf("want one receipt and the line low, got %s", ran.Stdout)
 	}
 	r.Pipe(ran.Stdout, "aegis", "verify", "--identity", "identity.json").Want(0)
+
+	r.Aegis("reset").Want(0)
+	r.Aegis("stop", "hands inside", "--timeout", "2s").Want(1, "next start will be halted")
+	rig.Run(t, rig.Command(t, embed, r.Config, "wave")).Want(1, "hands inside")
 }
 
 func TestRoverDemoSlowsIsRefusedAndStops(t *testing.T) {

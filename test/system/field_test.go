@@ -1,9 +1,7 @@
 package system
 
 import (
-	"context"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,10 +11,8 @@ import (
 	"time"
 
 	"aegis/gate"
-	"aegis/gate/broker"
 	"aegis/gate/config"
-	"aegis/gate/mqtt"
-	"aegis/gate/parts"
+	"aegis/gate/service"
 	"aegis/gate/wire"
 	"aegis/journal/receipt"
 	"aegis/rules/packs"
@@ -133,21 +129,10 @@ func TestFieldEveryPackDeniesWildSpeedsAndUnknownActions(t *testing.T) {
 func startWithWall(t *testing.T, n *networked, wall func() time.Time) (stop func()) {
 	cfg, err := config.Load(n.Config)
 	rig.Must(t, err)
-	log := slog.New(slog.DiscardHandler)
-	p, err := parts.Open(context.Background(), cfg, log)
+	agent, err := service.Start(t.Context(), cfg, service.Options{Arm: true, Clocks: gate.Clocks{Wall: wall, Booted: time.Now()}})
 	rig.Must(t, err)
-	p.Arm, p.Clocks = true, gate.Clocks{Wall: wall, Booted: time.Now()}
-	agent, err := gate.Start(p.Options)
-	rig.Must(t, err)
-	dialer, err := broker.NewDialer(cfg.BrokerOptions())
-	rig.Must(t, err)
-	transport := mqtt.Serve(agent, mqtt.Options{Dialer: dialer, Robot: cfg.Robot, Roster: cfg.Roster(), LinkTimeout: cfg.MQTT.LinkTimeoutMs.Duration(), Log: log})
-	rig.Await(t, "the gate to run", func() bool { return agent.State().State == wire.Running })
-	return func() {
-		rig.Must(t, agent.Close())
-		transport.Close()
-		rig.Must(t, p.Close())
-	}
+	n.AwaitRunning()
+	return func() { rig.Must(t, agent.Close()) }
 }
 
 func TestFieldAClockStepChangesNoTimeout(t *testing.T) {
