@@ -55,10 +55,10 @@ type Agent struct {
 	exit    *exit
 	// deaf is set while the disk may hold a record that lets the next run arm.
 	deaf bool
-	// changed is closed, and replaced, whenever the epoch moves.
+	// epochOver is closed when the epoch moves, and inspected by the first tick to begin in it. Each epoch has its own.
+	epochOver, inspected chan struct{}
+	// changed is what Changed returns.
 	changed chan struct{}
-	// inspected is closed by the first tick to begin in this epoch, and replaced with changed.
-	inspected chan struct{}
 
 	// planned is the state that all allowed actions will produce; released, that of those released.
 	planned, released rules.State
@@ -86,6 +86,27 @@ type Agent struct {
 	close     func() error
 }
 
+func newAgent(opts Options) *Agent {
+	a := &Agent{
+		opts:         opts,
+		rules:        opts.Rules,
+		hasher:       newHasher(),
+		finishable:   map[string]*command{},
+		sensedAt:     map[string]time.Duration{},
+		epochOver:    make(chan struct{}),
+		inspected:    make(chan struct{}),
+		changed:      make(chan struct{}),
+		writingSince: notWriting,
+		recorder:     recorder{sensors: len(opts.Rules.Sensors()), due: map[string]time.Duration{}},
+		resetting:    make(chan struct{}, 1),
+		wake:         make(chan struct{}, 1),
+		ready:        make(chan struct{}),
+		quit:         make(chan struct{}),
+	}
+	a.clock = &a.opts.Clocks
+	return a
+}
+
 // Epoch counts stops, halts and resets. Transports put it in an Origin.
 func (a *Agent) Epoch() uint64 {
 	a.latch.Lock()
@@ -93,7 +114,7 @@ func (a *Agent) Epoch() uint64 {
 	return a.kernel.Epoch()
 }
 
-// Changed returns a channel that is closed at the next stop, halt or reset.
+// Changed returns a channel that is closed at the next stop, halt or reset, or when a driver comes or goes.
 func (a *Agent) Changed() <-chan struct{} {
 	a.latch.Lock()
 	defer a.latch.Unlock()
@@ -120,9 +141,15 @@ func (a *Agent) releasedWorld() rules.World {
 	return a.worldLocked(a.released)
 }
 
+func (a *Agent) announceEpochLocked() {
+	close(a.epochOver)
+	a.epochOver, a.inspected = make(chan struct{}), make(chan struct{})
+	a.announceChangeLocked()
+}
+
 func (a *Agent) announceChangeLocked() {
 	close(a.changed)
-	a.changed, a.inspected = make(chan struct{}), make(chan struct{})
+	a.changed = make(chan struct{})
 }
 
 func (a *Agent) wakeWorker() {

@@ -38,6 +38,7 @@ func (a *Agent) Attach(out io.WriteCloser) (*Driver, error) {
 		return nil, wire.Errorf(wire.CodeBusy, "another driver is connected; `aegis follow` observes without driving")
 	}
 	a.driver = &Driver{agent: a, out: out}
+	a.announceChangeLocked()
 	return a.driver, nil
 }
 
@@ -109,6 +110,7 @@ func (d *Driver) detachLocked(reason string) {
 		return
 	}
 	a.driver = nil
+	a.announceChangeLocked()
 	if a.kernel.Running() {
 		a.haltLocked(a.newHalt(wire.CauseActuator, reason))
 	}

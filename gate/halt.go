@@ -109,7 +109,7 @@ func (a *Agent) faultLocked(h *halt) {
 func (a *Agent) haltLocked(h *halt) (isNew bool) {
 	_ = a.opts.Circuit.Drop() // on failure the circuit keeps trying, and blocks a reset
 	wasRunning := a.kernel.Halt()
-	a.announceChangeLocked()
+	a.announceEpochLocked()
 
 	if !wasRunning && !a.arming {
 		if a.halt.routine && !h.routine {

@@ -62,7 +62,7 @@ func (a *Agent) reset(r *Reset) error {
 	defer cancel()
 	a.latch.Lock()
 	stale, running, last := r.Epoch != a.kernel.Epoch(), a.kernel.Running(), a.halt
-	inspected, changed := a.inspected, a.changed
+	inspected, epochOver := a.inspected, a.epochOver
 	a.latch.Unlock()
 	switch {
 	case stale:
@@ -76,7 +76,7 @@ func (a *Agent) reset(r *Reset) error {
 	// What the inputs said before the halt is no guide: the button that caused it may still be down.
 	select {
 	case <-inspected:
-	case <-changed:
+	case <-epochOver:
 		return errResetBeaten
 	case <-a.quit:
 		return resetRefused(shuttingDown)
@@ -193,7 +193,7 @@ func (a *Agent) arm(epoch uint64, obstacle *halt) error {
 	}
 	a.progress.armed = a.kernel.NextID()
 	a.halt, a.arming = nil, false
-	a.announceChangeLocked()
+	a.announceEpochLocked()
 	if err := a.opts.Circuit.Energize(); err != nil {
 		a.haltLocked(a.newHalt(wire.CauseWiring, "the enable line cannot be driven: "+err.Error()))
 	} else if a.driver != nil {

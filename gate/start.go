@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -70,13 +69,7 @@ func resume(opts Options) (a *Agent, last memo, err error) {
 		return nil, last, errors.New("a gate needs rules and a journal")
 	}
 	opts.fillDefaults()
-	a = &Agent{
-		opts: opts, rules: opts.Rules, hasher: newHasher(), finishable: map[string]*command{}, sensedAt: map[string]time.Duration{},
-		writingSince: notWriting, changed: make(chan struct{}), inspected: make(chan struct{}), resetting: make(chan struct{}, 1),
-		wake: make(chan struct{}, 1), ready: make(chan struct{}), quit: make(chan struct{}),
-		recorder: recorder{sensors: len(opts.Rules.Sensors()), due: map[string]time.Duration{}},
-	}
-	a.clock = &a.opts.Clocks
+	a = newAgent(opts)
 
 	var resumed journal.Resume
 	if opts.Journal != nil {

@@ -40,19 +40,18 @@ func (r *Remote) Try(ctx context.Context, action string, args map[string]any) (*
 	asking, cancel := context.WithTimeout(ctx, AnswerTimeout)
 	defer cancel()
 
-	status, err := r.link.statusBeforeMove(asking)
-	if err != nil {
-		return nil, err
-	}
 	checked, err := r.Check(asking, action, args)
-	now, conn := r.link.heard()
+	// The gate sends each change of its status before its next verdict.
+	status, conn := r.link.heard()
 	switch {
 	case errors.Is(err, ErrOutcomeUnknown):
 		return nil, errors.New("the check got no good answer; see that the gate and the broker are up")
 	case err != nil:
 		return nil, err
-	case !*checked.Allowed && now.State == wire.Halted:
-		return nil, &wire.HaltError{Cause: now.Cause, Reason: now.Reason}
+	case r.link.Identity != nil && status.Fingerprint != r.link.Identity.Fingerprint:
+		return nil, fmt.Errorf("%s has other keys than the identity names, so no receipt would verify; copy its identity.json again", r.link.Robot)
+	case !*checked.Allowed && status.State == wire.Halted:
+		return nil, &wire.HaltError{Cause: status.Cause, Reason: status.Reason}
 	case !*checked.Allowed:
 		return nil, &NotAllowedError{checked.Reason}
 	case conn == nil:
@@ -69,19 +68,6 @@ func (r *Remote) Try(ctx context.Context, action string, args map[string]any) (*
 		return nil, err
 	}
 	return move, nil
-}
-
-// statusBeforeMove waits for a new status only if the last is bad news, which may be out of date.
-func (l *remoteLink) statusBeforeMove(ctx context.Context) (status wire.Status, err error) {
-	if status, _ = l.heard(); !status.Driver {
-		if status, err = l.status(ctx); err != nil {
-			return status, err
-		}
-	}
-	if l.Identity != nil && status.Fingerprint != l.Identity.Fingerprint {
-		err = fmt.Errorf("%s has other keys than the identity names, so no receipt would verify; copy its identity.json again", l.Robot)
-	}
-	return status, err
 }
 
 // statusPatience is how long a gate may be silent before a Move is given up as lost.

@@ -36,7 +36,7 @@ func (l *remoteLink) send(ctx context.Context, m *wire.Message) (*request, error
 	var offline bool
 	err := l.await(ctx, func() bool {
 		r.conn, nonce, offline = l.conn, l.nonce, l.latest.State == wire.Offline
-		ready := !offline && nonce != "" && time.Since(l.nonceAt) < auth.NonceLife/2
+		ready := l.latest.State != "" && !offline && nonce != "" && time.Since(l.nonceAt) < auth.NonceLife/2
 		if ready {
 			l.waiting[m.ID] = r.answers
 		}

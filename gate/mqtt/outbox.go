@@ -187,8 +187,8 @@ func (p *publisher) announce(halt *wire.Event) {
 
 func (p *publisher) verdict(event *wire.Event) (acknowledged func() error) {
 	select {
-	case <-p.changed:
-		p.status() // whoever reads of a halt or a reset finds the status already saying so
+	case <-p.nextChange:
+		p.status() // so the status that a reader has before a verdict is never out of date
 	default:
 	}
 	event.Nonce = p.nonces.Issue(p.agent.Epoch())

@@ -178,7 +178,7 @@ func TestMCPMistakesComeBackAsReasonsAndHaltNothing(t *testing.T) {
 	}
 	m.want("check", `{"action":"lift","args":{"kg":1}}`, `"allowed"`, "error=false")
 	m.want("check", `{"action":"lift","args":{"kg":9}}`, `"not_allowed"`, "error=false")
-	m.want("action-emergency_stop", `{}`, `"released"`, "no driver")
+	m.want("action-emergency_stop", `{}`, `"released"`, "no driver", "error=false")
 
 	// Each would pass a check that was made before the other was sent.
 	first, second := m.begin(rig.Context(t), "lift", `{"kg":1}`), m.begin(rig.Context(t), "lift", `{"kg":2}`)

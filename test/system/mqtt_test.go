@@ -49,6 +49,25 @@ func TestEachHaltIsAnnouncedOnceWhoeverCausedIt(t *testing.T) {
 	}
 }
 
+func TestAChangeOfStatusComesBeforeTheNextVerdict(t *testing.T) {
+	n := newNetworked(t, rig.Options{Unsigned: true})
+	n.Arm()
+	statusAtVerdict := func() wire.Status {
+		n.tap.Ask(wire.KindCheck, `{"check":"wave"}`).Want("checked")
+		status, _ := n.tap.Status()
+		return status
+	}
+	for range 5 {
+		driver := n.Driver()
+		wantEqual(t, "the driver", statusAtVerdict().Driver, true)
+		driver.Close()
+		n.tap.Next().Want("halt actuator")
+		wantEqual(t, "the driver", statusAtVerdict().Driver, false)
+		n.Reset()
+		wantEqual(t, "the state", statusAtVerdict().State, wire.Running)
+	}
+}
+
 func TestStatusIsOfflineByTheWillAndAfterAShutdown(t *testing.T) {
 	n := newNetworked(t, rig.Options{})
 	awaitState := func(want wire.RunState) {

@@ -59,7 +59,7 @@ func reportOf(err error) report {
 	case err == nil:
 		return report{Outcome: done, asWanted: true}
 	case errors.Is(err, client.ErrNoDriver):
-		return report{Outcome: released, Reason: err.Error(), Next: "Do not take it that the robot moved."}
+		return report{Outcome: released, Reason: err.Error(), Next: "Do not send it again, nor take it that the robot moved.", asWanted: true}
 	case errors.Is(err, client.ErrOvertaken):
 		return report{Outcome: overtaken, Reason: err.Error(), Next: "Read the status to see how far it got."}
 	case errors.Is(err, client.ErrOutcomeUnknown):
