@@ -78,11 +78,8 @@ func execute(ctx context.Context, root *cobra.Command) int {
 		exit = &cli.ExitError{Status: cli.StatusUsage, Err: err}
 	}
 	if exit.Err != nil {
-		lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
-		for i := range lines {
-			lines[i] = cli.Printable(strings.ReplaceAll(lines[i], "\t", "  "))
-		}
-		fmt.Fprintln(os.Stderr, "aegis:", strings.Join(lines, "\n"))
+		text := strings.ReplaceAll(strings.TrimSpace(err.Error()), "\t", "  ")
+		fmt.Fprintln(os.Stderr, "aegis:", cli.PrintableLines(strings.Split(text, "\n")))
 	}
 	if exit.Status == cli.StatusUsage {
 		fmt.Fprintf(os.Stderr, "See `%s --help`.\n", cmd.CommandPath())

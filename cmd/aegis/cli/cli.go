@@ -5,13 +5,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
-	"strconv"
-	"strings"
-	"unicode"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"aegis/gate/wire"
 )
@@ -61,27 +54,4 @@ func Status(err error) int {
 		return StatusHalted
 	}
 	return StatusFailed
-}
-
-// Printable escapes whatever in a sender's text could move the cursor, start a line or turn the text round.
-func Printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return out.String()
-}
-
-// PrintJSON writes value as one JSON line.
-func PrintJSON(w io.Writer, value any) error {
-	line, err := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	if err != nil {
-		return err
-	}
-	_, err = w.Write(append(line, '\n'))
-	return err
 }

@@ -8,21 +8,22 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
 
 	"aegis/cmd/aegis/cli"
 )
 
 // Style is how a line looks. Nothing is told by style alone.
-type Style string
+type Style ansi.Attr
 
-// The styles, as parameters of the terminal's SGR sequence.
+// The styles.
 const (
-	Plain   Style = "0"
-	Heading Style = "1"
-	Bad     Style = "31"
-	Good    Style = "32"
-	Doubt   Style = "33"
+	Plain   = Style(ansi.AttrReset)
+	Heading = Style(ansi.AttrBold)
+	Bad     = Style(ansi.AttrRedForegroundColor)
+	Good    = Style(ansi.AttrGreenForegroundColor)
+	Doubt   = Style(ansi.AttrYellowForegroundColor)
 )
 
 // Line is one row of a view. Its text may be a stranger's.
@@ -51,13 +52,15 @@ func Open(out io.Writer) *Screen {
 	if !ok || !term.IsTerminal(int(tty.Fd())) || os.Getenv("TERM") == "dumb" {
 		return nil
 	}
-	// The alternate screen, no cursor, and no wrapping, so that wide characters cannot push rows down.
-	fmt.Fprint(tty, "\x1b[?1049h\x1b[?25l\x1b[?7l")
+	// No wrapping, so that a character wider than it was reckoned cannot push rows down.
+	fmt.Fprint(tty, ansi.SetModeAltScreenSaveCursor+ansi.HideCursor+ansi.ResetModeAutoWrap)
 	return &Screen{tty: tty, noStyle: os.Getenv("NO_COLOR") != ""}
 }
 
 // Close gives the terminal back as it was.
-func (s *Screen) Close() { fmt.Fprint(s.tty, "\x1b[?7h\x1b[?25h\x1b[?1049l") }
+func (s *Screen) Close() {
+	fmt.Fprint(s.tty, ansi.SetModeAutoWrap+ansi.ShowCursor+ansi.ResetModeAltScreenSaveCursor)
+}
 
 // Draw shows as much of the view as fits. The view is told the terminal's size.
 func (s *Screen) Draw(view func(width, height int) []Line) error {
@@ -74,7 +77,7 @@ func (s *Screen) Draw(view func(width, height int) []Line) error {
 
 	var frame strings.Builder
 	for row := range height {
-		fmt.Fprintf(&frame, "\x1b[%dH\x1b[K", row+1)
+		frame.WriteString(ansi.CursorPosition(1, row+1) + ansi.EraseLineRight)
 		if row >= len(lines) {
 			continue
 		}
@@ -82,23 +85,19 @@ func (s *Screen) Draw(view func(width, height int) []Line) error {
 		if s.noStyle {
 			line.Style = Plain
 		}
-		text := []rune(cli.Printable(line.Text))
-		if len(text) > width {
-			text = append(text[:width-1], '…')
-		}
-		fmt.Fprintf(&frame, "\x1b[%sm%s\x1b[m", line.Style, string(text))
+		frame.WriteString(ansi.SGR(ansi.Attr(line.Style)) + ansi.Truncate(cli.Printable(line.Text), width, "…") + ansi.ResetStyle)
 	}
 	// The cursor goes home, so that an echoed Enter cannot scroll the view.
-	_, err = s.tty.WriteString(frame.String() + "\x1b[H")
+	_, err = s.tty.WriteString(frame.String() + ansi.CursorHomePosition)
 	return err
 }
 
-// Wrap breaks a line between words, and indents what is carried over.
+// Wrap breaks a line between words, and indents what is carried over. ansi.Wrap would also part a number from its minus sign.
 func Wrap(line Line, width int) (lines []Line) {
 	const indent = "    "
 	row := ""
 	for word := range strings.SplitAfterSeq(cli.Printable(line.Text), " ") {
-		if len(row)+len(word) > width && strings.TrimSpace(row) != "" {
+		if ansi.StringWidth(row+word) > width && strings.TrimSpace(row) != "" {
 			lines, row = append(lines, Line{line.Style, row}), indent
 		}
 		row += word

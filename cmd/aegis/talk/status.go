@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"aegis/cmd/aegis/cli"
+	"aegis/cmd/aegis/condition"
 	"aegis/gate/client"
 	"aegis/gate/wire"
 )
@@ -43,42 +41,22 @@ func statusCommand() *cobra.Command {
 }
 
 func describe(s *wire.Status) string {
-	lines := []string{cli.Printable(string(s.State))}
+	c := condition.Of(s)
+	if !c.Live() {
+		return cli.Printable(c.Headline())
+	}
+	lines := append([]string{c.Headline()}, c.Details()...)
 	add := func(label, format string, args ...any) {
-		lines = append(lines, fmt.Sprintf("  %-13s %s", label, cli.Printable(fmt.Sprintf(format, args...))))
+		lines = append(lines, condition.Row(label, fmt.Sprintf(format, args...)))
 	}
-	if s.State == wire.Offline {
-		return lines[0]
-	}
-	if s.State == wire.Halted {
-		lines[0] = cli.Printable(fmt.Sprintf("halted (%s): %s", s.Cause, s.Reason))
-		if len(s.ResetBlockers) == 0 {
-			add("reset", "nothing blocks `aegis reset`")
-		}
-	}
-	for _, blocker := range s.ResetBlockers {
-		add("reset blocked", "%s", blocker)
+	if len(c.Readings) > 0 {
+		add("readings", "%s", c.ListReadings())
 	}
 	if last := s.LastReleased; last.MsgID != 0 {
 		add("last command", "msg_id %d, from %s", last.MsgID, last.Sender)
 	}
-	var levels []string
-	for _, name := range slices.Sorted(maps.Keys(s.Lines)) {
-		levels = append(levels, name+" "+map[bool]string{false: "low", true: "high"}[s.Lines[name]])
-	}
-	add("lines", "%s", strings.Join(levels, ", "))
-	add("driver", "%s", map[bool]string{false: "not connected", true: "connected"}[s.Driver])
-	if s.Readings != nil {
-		add("readings", "%s", s.Readings)
-	}
-	if s.Holds != nil {
-		add("holds", "%s", s.Holds)
-	}
 	add("journal", "%d of %d MiB", s.JournalBytes>>20, s.JournalLimitBytes>>20)
 	add("robot", "%s, %s", s.Robot, s.Fingerprint)
 	add("rules", "%s", s.RulesHash)
-	if s.Simulated {
-		add("simulated", "the lines are files, and stop nothing")
-	}
-	return strings.Join(lines, "\n")
+	return cli.PrintableLines(lines)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"aegis/cmd/aegis/condition"
 	"aegis/gate/client"
 	"aegis/gate/wire"
 )
@@ -39,7 +40,7 @@ type fleet struct {
 
 type robot struct {
 	name string
-	condition
+	condition.Condition
 	heardAt, readingsToldAt time.Time
 }
 
@@ -77,7 +78,7 @@ func newFleet(names []string, now time.Time) *fleet {
 // find returns nil for a robot that there is no room for.
 func (f *fleet) find(name string) *robot {
 	if f.robots[name] == nil && len(f.robots) < maxRobots {
-		f.robots[name] = &robot{name: name, condition: condition{state: awaited}, heardAt: f.now}
+		f.robots[name] = &robot{name: name, Condition: condition.Condition{State: awaited}, heardAt: f.now}
 	}
 	return f.robots[name]
 }
@@ -121,14 +122,14 @@ func (f *fleet) hearTrouble(trouble string) {
 }
 
 func (f *fleet) hearStatus(r *robot, event *wire.Event) {
-	before := r.condition
-	r.condition, r.heardAt = conditionOf(event.Status), f.now
-	if r.summary() != before.summary() {
+	before := r.summary()
+	r.Condition, r.heardAt = condition.Of(event.Status), f.now
+	if r.summary() != before {
 		f.note(r.name, ofState, r.summary(), event)
 	}
-	if r == f.only && len(r.readings) > 0 && f.now.Sub(r.readingsToldAt) >= readingsPeriod {
+	if r == f.only && len(r.Readings) > 0 && f.now.Sub(r.readingsToldAt) >= readingsPeriod {
 		r.readingsToldAt = f.now
-		f.note(r.name, ofReadings, "readings: "+r.describeReadings(), event)
+		f.note(r.name, ofReadings, "readings: "+r.ListReadings(), event)
 	}
 }
 
@@ -137,7 +138,7 @@ func (f *fleet) hearVerdict(r *robot, event *wire.Event) {
 	if event.Type == wire.EventHalt {
 		kind = ofHalt
 	}
-	f.note(r.name, kind, clip(describeVerdict(event)), event)
+	f.note(r.name, kind, wire.Clip(describeVerdict(event), wire.MaxReasonBytes), event)
 }
 
 // tick notices the robots that have fallen silent.
@@ -152,8 +153,8 @@ func (f *fleet) tick(now time.Time) {
 
 // lose forgets what a robot last said, since an old "halted" would be taken for a promise.
 func (f *fleet) lose(r *robot) {
-	if r.state != silent && r.state != wire.Offline {
-		r.condition = condition{state: silent}
+	if r.State != silent && r.State != wire.Offline {
+		r.Condition = condition.Condition{State: silent}
 		f.note(r.name, ofState, r.summary(), nil)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"aegis/cmd/aegis/condition"
 	"aegis/cmd/aegis/screen"
 	"aegis/gate/wire"
 )
@@ -52,28 +53,19 @@ func styleOf(state wire.RunState) screen.Style {
 }
 
 func detail(r *robot, now time.Time, width int) []screen.Line {
-	lines := screen.Wrap(screen.Linef(styleOf(r.state), "%s  %s", r.name, r.headline()), width)
-	if !r.heardLive() {
+	lines := screen.Wrap(screen.Linef(styleOf(r.State), "%s  %s", r.name, r.headline()), width)
+	if !r.Live() {
 		return lines
 	}
-	add := func(label, text string) {
-		if text != "" {
-			lines = append(lines, screen.Wrap(screen.Linef(screen.Plain, "  %-13s %s", label, text), width)...)
-		}
+	for _, row := range r.Details() {
+		lines = append(lines, screen.Wrap(screen.Line{Style: screen.Plain, Text: row}, width)...)
 	}
-	add("reset blocked", r.blockers)
-	add("lines", r.lines)
-	add("driver", r.describeDriver())
-	add("holds", r.holds)
-	if r.simulated {
-		add("simulated", "the lines are files, and stop nothing")
-	}
-	if len(r.readings) > 0 {
+	if len(r.Readings) > 0 {
 		lines = append(lines, screen.Line{}, screen.Linef(screen.Heading, "%-24s %8s  %s", "Reading", "Age", "Value"))
 	}
-	for _, reading := range r.readings {
-		age := describeAge(reading.ageMs + now.Sub(r.heardAt).Milliseconds())
-		lines = append(lines, screen.Linef(screen.Plain, "%-24s %8s  %s", reading.sensor, age, reading.value))
+	for _, reading := range r.Readings {
+		age := condition.Age(reading.Age + now.Sub(r.heardAt))
+		lines = append(lines, screen.Linef(screen.Plain, "%-24s %8s  %s", reading.Sensor, age, reading.Value))
 	}
 	return lines
 }
@@ -84,14 +76,14 @@ var byUrgency = []wire.RunState{silent, wire.Halted, wire.Offline, wire.Running,
 // table has a row for each robot that fits in height, those that need a person first.
 func table(f *fleet, height int) []screen.Line {
 	robots := slices.SortedFunc(maps.Values(f.robots), func(a, b *robot) int {
-		return cmp.Or(slices.Index(byUrgency, a.state)-slices.Index(byUrgency, b.state), strings.Compare(a.name, b.name))
+		return cmp.Or(slices.Index(byUrgency, a.State)-slices.Index(byUrgency, b.State), strings.Compare(a.name, b.name))
 	})
 	if len(robots) == 0 {
 		return []screen.Line{screen.Linef(screen.Doubt, "No gate has been heard on this broker yet.")}
 	}
 	counts, nameWidth := map[wire.RunState]int{}, 0
 	for _, r := range robots {
-		counts[r.state]++
+		counts[r.State]++
 		nameWidth = max(nameWidth, len(r.name))
 	}
 	heading := fmt.Sprintf("Robots: %d", len(robots))
@@ -106,9 +98,9 @@ func table(f *fleet, height int) []screen.Line {
 		if left := len(robots) - i; len(lines) >= height-1 && left > 1 {
 			return append(lines, screen.Linef(screen.Plain, "and %d more; --robot NAME shows one in full", left))
 		}
-		row := screen.Linef(styleOf(r.state), "%-*s  %s", nameWidth, r.name, r.headline())
-		if r.state == wire.Running {
-			row.Text += "  " + r.lines + "  " + r.describeReadings()
+		row := screen.Linef(styleOf(r.State), "%-*s  %s", nameWidth, r.name, r.headline())
+		if r.State == wire.Running {
+			row.Text += "  " + r.Lines + "  " + r.ListReadings()
 		}
 		lines = append(lines, row)
 	}
