@@ -8,6 +8,9 @@ package gpio
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -28,6 +31,9 @@ type Options struct {
 	Wiring Wiring
 	// SimDir, if set, is the sim board's pins folder, and no hardware is touched.
 	SimDir string
+	// NoteDir, if set, is a folder in which the Circuit lists its outputs while it is open, for
+	// LowerLeftovers.
+	NoteDir string
 }
 
 // ErrBusy means that something else, usually a running gate, holds a line.
@@ -55,6 +61,7 @@ func (w *wire) drive(high bool) error {
 // Circuit holds the lines of one stop circuit. Its methods are safe for concurrent use.
 type Circuit struct {
 	bank  Bank
+	note  string // the file that lists the outputs, if any
 	wires []*wire
 	trips chan Fault
 
@@ -76,24 +83,42 @@ type driveState struct {
 	closed    bool
 }
 
-// Open claims the lines, and drives the outputs low before anything else.
+// Open claims the lines, and drives the outputs low before anything else: these, and any that an
+// earlier Circuit with the same NoteDir left behind.
 //
 // On hardware, call it before other goroutines open files: see loadChips.
 func Open(o Options) (*Circuit, error) {
-	if err := o.Wiring.Validate(o.SimDir != ""); err != nil {
+	if o.NoteDir == "" {
+		return open(o.Wiring, o.SimDir)
+	}
+	_, leftoverErr := LowerLeftovers(o.NoteDir)
+	c, err := open(o.Wiring, o.SimDir)
+	if err != nil {
+		return nil, err
+	}
+	if leftoverErr != nil {
+		return nil, errors.Join(leftoverErr, c.Close())
+	}
+	c.note = filepath.Join(o.NoteDir, noteFile)
+	_ = writeNote(o) // a gate must start on a full disk, if only to say so
+	return c, nil
+}
+
+func open(w Wiring, simDir string) (*Circuit, error) {
+	if err := w.Validate(simDir != ""); err != nil {
 		return nil, err
 	}
 	var bank Bank
 	var err error
-	if o.SimDir != "" {
-		bank, err = openSim(o.SimDir)
+	if simDir != "" {
+		bank, err = openSim(simDir)
 	} else {
 		bank, err = openChips()
 	}
 	if err != nil {
 		return nil, err
 	}
-	return New(o.Wiring, bank)
+	return New(w, bank)
 }
 
 // New is Open on the given bank, which the Circuit then owns.
@@ -119,14 +144,9 @@ func New(w Wiring, bank Bank) (*Circuit, error) {
 	return c, nil
 }
 
-func present(first, second *wire) []*wire {
-	switch {
-	case first == nil:
-		return nil
-	case second == nil:
-		return []*wire{first}
-	}
-	return []*wire{first, second}
+// present leaves out the lines that are not wired.
+func present(wires ...*wire) []*wire {
+	return slices.DeleteFunc(wires, func(w *wire) bool { return w == nil })
 }
 
 func (c *Circuit) claim(p Pin) (w *wire, err error) {
@@ -252,6 +272,10 @@ func (c *Circuit) Close() error {
 	defer c.inspecting.Unlock()
 	if lamp := c.inspector.lamp; lamp != nil {
 		err = errors.Join(err, lamp.drive(false))
+	}
+	// The note goes while the lines are held, so that it cannot be the next Circuit's.
+	if err == nil && c.note != "" {
+		_ = os.Remove(c.note) // if it stays, the same lines are lowered once more
 	}
 	return errors.Join(err, c.bank.Close())
 }

@@ -110,7 +110,7 @@ func (in *inspector) judge(now time.Duration, drive driveState) Report {
 	if in.contactor.feedback != nil {
 		report.add(in.contactor.judge(now, drive))
 	}
-	if in.estop.channels != nil {
+	if len(in.estop.channels) > 0 {
 		fault, blocker := in.estop.judge(now)
 		// An e-stop that is also hardwired opens the contactor; the button is then the better reason.
 		if fault != nil && report.Fault == &faultNotClosed {

@@ -122,6 +122,11 @@ func (w Wiring) Pins() []Pin {
 	return pins
 }
 
+// Outputs is w without its inputs.
+func (w Wiring) Outputs() Wiring {
+	return Wiring{Enable: w.Enable, Enable2: w.Enable2, Pulse: w.Pulse, Lamp: w.Lamp}
+}
+
 // FeedbackTime is how long the contactor may take to follow Enable.
 func (w Wiring) FeedbackTime() time.Duration {
 	if w.FeedbackMs == nil {
