@@ -1,7 +1,6 @@
 package config
 
 import (
-	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -82,10 +81,7 @@ func TestTheTemplateShowsEveryKeyWithItsDefault(t *testing.T) {
 func TestAConfigAsWindowsSavesItMeansTheSame(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "aegis.toml")
 	load := func(text string) *Config {
-		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
-			t.Fatal(err)
-		}
-		c, err := Load(path)
+		c, err := Load(write(t, path, text))
 		if err != nil {
 			t.Fatal(err)
 		}

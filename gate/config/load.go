@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,53 +13,29 @@ import (
 
 	"aegis/boards"
 	"aegis/gate/textfile"
-	"aegis/gpio"
 )
 
 const maxFileBytes = 256 << 10
 
 // Load reads and checks a config. The error has one "file:line: what; remedy" for each mistake.
 func Load(path string) (*Config, error) {
-	return load(path, func(*Config) bool { return false })
-}
-
-// LoadPaths reads as much of a config as it takes to find the sockets, so that
-// a slip made in it since the gate started does not keep anyone from stopping it.
-func LoadPaths(path string) (*Config, error) {
-	return load(path, func(c *Config) bool {
-		_, err := os.Stat(c.ControlSocket())
-		return err == nil && c.Robot != ""
-	})
-}
-
-// LoadLines reads as much of a config as it takes to find the output lines, and leaves the inputs out.
-func LoadLines(path string) (*Config, error) {
-	c, err := load(path, func(c *Config) bool {
-		return c.Profile.Name != "" && outputs(c.Lines).Validate(c.Profile.Simulated) == nil
-	})
-	if err == nil {
-		c.Lines = outputs(c.Lines)
-	}
-	return c, err
-}
-
-func outputs(w gpio.Wiring) gpio.Wiring {
-	return gpio.Wiring{Enable: w.Enable, Enable2: w.Enable2, Pulse: w.Pulse, Lamp: w.Lamp}
-}
-
-func load(path string, usableAnyway func(*Config) bool) (*Config, error) {
-	text, err := textfile.Read(path, maxFileBytes)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no config at %s; name one with --config or AEGIS_CONFIG, or make one with `aegis init`", path)
-	}
+	text, err := read(path)
 	if err != nil {
 		return nil, err
 	}
 	c, mistakes := Parse(path, text)
-	if mistakes != nil && !usableAnyway(c) {
+	if mistakes != nil {
 		return nil, mistakes
 	}
 	return c, nil
+}
+
+func read(path string) ([]byte, error) {
+	text, err := textfile.Read(path, maxFileBytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("there is no config at %s; name one with --config or AEGIS_CONFIG, or make one with `aegis init`", path)
+	}
+	return text, err
 }
 
 // Mistake is something wrong in a config. Line is 0 if the file lacks the key altogether.
