@@ -107,7 +107,7 @@ func markFailures(cmd *cobra.Command) {
 
 func needSubcommand(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
-		return cli.Usagef("%s has no command %q", cmd.CommandPath(), args[0])
+		return cli.Usagef("unknown command %q for %q", args[0], cmd.CommandPath())
 	}
 	fmt.Fprint(os.Stderr, cmd.UsageString())
 	return cli.Usagef("name a command")

@@ -65,7 +65,7 @@ func parseKey[Key any](text []byte, blockType string, parse func([]byte) (any, e
 	case another != nil:
 		return key, errors.New("it holds more than one PEM block; give each key a file")
 	case block.Type != blockType:
-		return key, fmt.Errorf("it holds a %q, where a %q is needed", block.Type, blockType)
+		return key, fmt.Errorf("it holds a %q, where a %q is needed; a sender signs with NAME.key, and the robot enrols NAME.pub", block.Type, blockType)
 	}
 	parsed, err := parse(block.Bytes)
 	if err != nil {

@@ -100,7 +100,8 @@ func (r Roster) Revoke(name string) error {
 	}
 	err := textfile.Remove(r.path(name))
 	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s is not enrolled; the enrolled keys are in %s", name, r)
+		names, _ := r.Names() // only a hint
+		return fmt.Errorf("%s is not enrolled; those in %s are %q", name, r, names)
 	}
 	return err
 }
@@ -131,19 +132,29 @@ func (r Roster) read(name string) (*Sender, error) {
 	return &Sender{Name: name, Key: key, Rights: strings.Fields(strings.ReplaceAll(rights, ",", " "))}, err
 }
 
-// refuseSharedKey keeps a planner from gaining other rights under a second name.
-func (r Roster) refuseSharedKey(sender *Sender) error {
+// Names lists the enrolled senders.
+func (r Roster) Names() (names []string, err error) {
 	entries, err := os.ReadDir(string(r))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
 	}
 	for _, entry := range entries {
-		name, isKey := strings.CutSuffix(entry.Name(), keySuffix)
-		if !isKey || name == sender.Name {
-			continue
+		if name, isKey := strings.CutSuffix(entry.Name(), keySuffix); isKey {
+			names = append(names, name)
 		}
+	}
+	return names, err
+}
+
+// refuseSharedKey keeps a planner from gaining other rights under a second name.
+func (r Roster) refuseSharedKey(sender *Sender) error {
+	names, err := r.Names()
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
 		// A file that cannot be read gives no rights, so it is in nobody's way.
-		if other, err := r.read(name); err == nil && other.Key.Equal(sender.Key) {
+		if other, err := r.read(name); err == nil && name != sender.Name && other.Key.Equal(sender.Key) {
 			return fmt.Errorf("the same key is enrolled as %s; give each sender a key of its own", name)
 		}
 	}

@@ -3,6 +3,7 @@ package system
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -95,6 +96,18 @@ func TestExitStatuses(t *testing.T) {
 	r.Aegis("send", "drive", "speed=2", "--json").Want(3, `"cause":"denied"`)
 	r.Aegis("status", "--json").Want(0, `"state":"halted"`, `"reset_blockers":[]`)
 	r.Aegis("stop").Want(0)
+}
+
+func TestTheShellCompletesWhatThisRobotKnows(t *testing.T) {
+	r := rig.NewRobot(t, rig.Options{Rules: "rover"})
+	r.Enrol("planner", "intent")
+	offered := func(words ...string) string {
+		return r.Aegis(slices.Concat([]string{"__completeNoDesc"}, words, []string{""})...).Want(0).Stdout
+	}
+	wantEqual(t, "actions", strings.Contains(offered("send"), "\nmove_to\n"), true)
+	wantEqual(t, "arguments", offered("check", "move_to", "y=2"), "x=\nspeed=\n:6\n")
+	wantEqual(t, "sensors", strings.Contains(offered("reading"), "\nperson_distance=\n"), true)
+	wantEqual(t, "senders", offered("revoke"), "planner\n:4\n")
 }
 
 func TestStopKeepsTryingUntilItSeesTheHalt(t *testing.T) {

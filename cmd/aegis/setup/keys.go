@@ -73,6 +73,9 @@ The rights are intent, reset and reading:SENSOR. A key with intent can have no o
 			for _, right := range rights {
 				sender.Rights = append(sender.Rights, strings.TrimSpace(right))
 			}
+			if len(rights) == 0 {
+				return cli.Usagef("enrol needs --may, with the rights intent, reset or reading:SENSOR")
+			}
 			if err := sender.Validate(); err != nil {
 				return cli.Usagef("%w", err)
 			}
@@ -84,7 +87,7 @@ The rights are intent, reset and reading:SENSOR. A key with intent can have no o
 				return err
 			}
 			if err := cfg.Roster().Enrol(sender); err != nil {
-				return err
+				return suggestRoot(err)
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "Enrolled %s on %s: may %s.\n", sender.Name, cfg.Robot, strings.Join(sender.Rights, ", "))
 			return nil
@@ -100,16 +103,29 @@ func revokeCommand() *cobra.Command {
 		Short:   "Take a key's rights away, from its next message on",
 		Example: "  aegis revoke planner",
 		Args:    cobra.ExactArgs(1),
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, _ string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+			if cfg, err := cli.LoadConfig(cmd); err == nil && len(args) == 0 {
+				names, _ = cfg.Roster().Names() // or none
+			}
+			return names, cobra.ShellCompDirectiveNoFileComp
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, err := cli.LoadConfig(cmd)
 			if err != nil {
 				return err
 			}
 			if err := cfg.Roster().Revoke(args[0]); err != nil {
-				return err
+				return suggestRoot(err)
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "Revoked %s on %s.\n", args[0], cfg.Robot)
 			return nil
 		},
 	}
+}
+
+func suggestRoot(err error) error {
+	if errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("%w; run this as root", err)
+	}
+	return err
 }

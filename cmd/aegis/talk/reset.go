@@ -3,6 +3,7 @@ package talk
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"aegis/gate/parts"
 	"aegis/gate/textfile"
 	"aegis/gate/wire"
+	"aegis/gpio"
 )
 
 // everyState is the value of a bare --forget, which no state can be called.
@@ -78,6 +80,9 @@ func resetAhead(ctx context.Context, configFile string, request gate.Reset) (ans
 		return answer{}, err
 	}
 	p, err := parts.Open(ctx, cfg, slog.New(slog.DiscardHandler))
+	if errors.Is(err, gpio.ErrBusy) {
+		return answer{}, fmt.Errorf("if the gate is starting or shutting down, reset again in a moment; otherwise %w", err)
+	}
 	if err != nil {
 		return answer{}, err
 	}

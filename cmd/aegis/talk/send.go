@@ -42,6 +42,7 @@ func actionCommand(cmd *cobra.Command, talk func(context.Context, robot, string,
 	var c conversation
 	c.addFlags(cmd, client.AnswerTimeout)
 	cmd.Long, cmd.Args = cmd.Short+"."+valuesHelp, cobra.MinimumNArgs(1)
+	cmd.ValidArgsFunction = completeFromRules(actionsAndArguments)
 	cmd.RunE = func(cmd *cobra.Command, words []string) error {
 		args, err := parseValues(words[1:])
 		if err != nil {
@@ -60,6 +61,8 @@ func readingCommand() *cobra.Command {
 		Long:    "Give the gate sensor values, all taken at once. It prints nothing unless they are refused." + valuesHelp,
 		Example: "  aegis reading x=1.2 y=0.4",
 		Args:    cobra.MinimumNArgs(1),
+
+		ValidArgsFunction: completeFromRules(sensors),
 		RunE: func(cmd *cobra.Command, words []string) error {
 			values, err := parseValues(words)
 			if err != nil {
