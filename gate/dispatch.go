@@ -8,8 +8,8 @@ import (
 
 // Dispatch hands a decoded message to the method for its kind, so that every
 // transport does the same with it. The answer goes to from.Reply; a good reading
-// has none. age is how long ago the message may have been made.
-func (a *Agent) Dispatch(m *wire.Message, from Origin, age time.Duration) {
+// has none. made is the earliest that the message can have been made, or zero for just now.
+func (a *Agent) Dispatch(m *wire.Message, from Origin, made time.Time) {
 	from.ID = m.ID
 	// Each error is also the answer.
 	switch m.Kind {
@@ -18,7 +18,7 @@ func (a *Agent) Dispatch(m *wire.Message, from Origin, age time.Duration) {
 	case wire.KindCheck:
 		_, _, _ = a.Check(Intent{Origin: from, Name: m.Text, Args: m.Values})
 	case wire.KindReading:
-		_ = a.Reading(Reading{Origin: from, Values: m.Values, Age: age})
+		_ = a.hearReading(from, m.Values, made)
 	case wire.KindReset:
 		_ = a.Reset(Reset{Origin: from, Reason: m.Text, Forget: m.Forget})
 	case wire.KindStop:

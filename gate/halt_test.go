@@ -150,6 +150,21 @@ func TestMustStopIsAskedAtEachReading(t *testing.T) {
 	})
 }
 
+func TestReadingThatLosesToANewerOneIsNotKeptButMayStillHalt(t *testing.T) {
+	running(t, func(r *rig) {
+		r.drive()
+		late := func(distance float64) {
+			r.must(r.Reading(gate.Reading{Values: map[string]any{"distance": distance}, Age: time.Millisecond}))
+			r.wait(0)
+			r.wantText(string(r.State().Readings), `"value":2`)
+		}
+		late(7)
+		r.wantRunning()
+		late(0.1)
+		r.wantHalted(wire.CauseMustStop, "too_close")
+	})
+}
+
 func TestSilentSensorHalts(t *testing.T) {
 	running(t, func(r *rig) {
 		r.must(r.Reading(gate.Reading{Values: map[string]any{"distance": 2.0}, Age: 300 * time.Millisecond}))
@@ -165,6 +180,7 @@ func TestReadingThatMayHaveLainUnreadCountsAsOld(t *testing.T) {
 	running(t, func(r *rig) {
 		r.freeze(time.Second)
 		r.sense(2)
+		r.wait(200 * time.Millisecond)
 		r.must(r.reset())
 		r.wantHaltError(r.submit("drive", "speed", 0.5).err, wire.CauseRuleError)
 

@@ -18,28 +18,40 @@ type Reading struct {
 // Reading takes in sensor values, all or none, and halts if must_stop fires on
 // them. It is answered only on error, which is a *wire.Error.
 func (a *Agent) Reading(r Reading) error {
-	if len(r.Values) == 0 {
-		return a.refuse(r.Origin, wire.Errorf(wire.CodeMalformed, "a reading names at least one sensor"))
+	var taken time.Time
+	if r.Age > 0 {
+		taken = time.Now().Add(-r.Age)
 	}
-	world, err := a.takeReadings(r.Values, max(r.Age, 0), a.lag())
+	return a.hearReading(r.Origin, r.Values, taken)
+}
+
+// hearReading takes an instant and not an age, so that two readings of one date tie, and the later to come wins.
+func (a *Agent) hearReading(from Origin, values map[string]any, taken time.Time) error {
+	if len(values) == 0 {
+		return a.refuse(from, wire.Errorf(wire.CodeMalformed, "a reading names at least one sensor"))
+	}
+	world, err := a.takeReadings(values, taken, a.lag())
 	if err != nil {
-		return a.refuse(r.Origin, wire.Errorf(wire.CodeMalformed, "%v", err))
+		return a.refuse(from, wire.Errorf(wire.CodeMalformed, "%v", err))
 	}
 	a.enforceRules(world)
 	return nil
 }
 
-// takeReadings returns the world with these very values, which the next reading may at once replace.
-func (a *Agent) takeReadings(values map[string]any, age, lag time.Duration) (rules.World, error) {
+// takeReadings keeps each value unless its sensor has a newer one. Kept or not, must_stop
+// is to see them, so it returns the world with these very values. A zero taken means just now.
+func (a *Agent) takeReadings(values map[string]any, taken time.Time, lag time.Duration) (rules.World, error) {
 	a.sensing.Lock()
 	defer a.sensing.Unlock()
-	// The lag is only a guess, so it must not make a new value lose to the one that is held.
-	now := a.clock.now()
-	takenAt := now - lag
+	var newestHeld time.Duration
 	for sensor := range values {
-		takenAt = max(takenAt, a.sensedAt[sensor])
+		newestHeld = max(newestHeld, a.sensedAt[sensor])
 	}
-	takenAt = min(takenAt, now-age)
+	// The lag is only a guess, so it must not make a new value lose to one that is held.
+	takenAt := max(a.clock.now()-lag, newestHeld)
+	if !taken.IsZero() {
+		takenAt = min(takenAt, taken.Sub(a.clock.Booted))
+	}
 
 	// Only a holder of the sensing lock writes the readings, so it may read them without the latch.
 	readings, err := a.rules.Read(a.readings, values, takenAt)
@@ -54,5 +66,9 @@ func (a *Agent) takeReadings(values map[string]any, age, lag time.Duration) (rul
 	world := a.worldLocked(a.released)
 	a.latch.Unlock()
 	a.recorder.readings(takenAt, values)
-	return world, nil
+
+	if takenAt < newestHeld {
+		world.Readings, err = a.rules.Read(readings, values, newestHeld)
+	}
+	return world, err
 }

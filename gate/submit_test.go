@@ -253,7 +253,7 @@ func TestCheckGivesTheAnswerAndNothingElse(t *testing.T) {
 		check := func(name string, want bool, reason string) {
 			r.Helper()
 			from := r.origin()
-			r.Dispatch(&wire.Message{Kind: wire.KindCheck, ID: from.ID, Text: name}, from, 0)
+			r.Dispatch(&wire.Message{Kind: wire.KindCheck, ID: from.ID, Text: name}, from, time.Time{})
 			answer := r.wantAnswer(from.ID, wire.EventChecked)
 			r.want(*answer.Allowed, want)
 			r.wantText(answer.Reason, reason)
@@ -275,7 +275,7 @@ func TestDispatchAnswersStatusAndRefusesWhatIsNoRequest(t *testing.T) {
 			r.Helper()
 			from := r.origin()
 			m.ID = from.ID
-			r.Dispatch(&m, from, 0)
+			r.Dispatch(&m, from, time.Time{})
 			r.wait(0)
 			return r.wantAnswer(m.ID, want)
 		}

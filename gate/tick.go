@@ -28,7 +28,7 @@ func (a *Agent) tick() {
 	epoch := a.Epoch() // from before the look at the reset button, so that any later stop beats it
 	report := a.opts.Circuit.Inspect(a.clock.now())
 	if len(report.Sensors) > 0 {
-		if _, err := a.takeReadings(report.Sensors, 0, 0); err != nil {
+		if _, err := a.takeReadings(report.Sensors, time.Time{}, 0); err != nil {
 			report.Fault = &gpio.Fault{Cause: string(wire.CauseWiring), Reason: "an input line does not fit the rules: " + err.Error()}
 		}
 	}

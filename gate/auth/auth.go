@@ -28,9 +28,9 @@ type Authenticator struct {
 type Admitted struct {
 	wire.Message
 	Sender string
-	// Epoch and Age are those of the nonce. They are zero for an unsigned message.
+	// Epoch and Made are those of the nonce. They are zero for an unsigned message.
 	Epoch uint64
-	Age   time.Duration
+	Made  time.Time
 }
 
 // Admit reads a payload from the topic of the given kind. The error is a
@@ -70,12 +70,12 @@ func (a *Authenticator) admit(kind wire.Kind, payload []byte) (m Admitted, err e
 	}
 
 	issued, epoch, ok := a.Nonces.Open(m.Claims.Nonce)
-	m.Sender, m.Epoch, m.Age = sender.Name, epoch, time.Since(issued)
-	switch {
+	m.Sender, m.Epoch, m.Made = sender.Name, epoch, issued
+	switch age := time.Since(issued); {
 	case !ok:
 		return m, wire.Errorf(wire.CodeStale, "the nonce is not from this run of the gate; copy it from a recent status or verdict")
-	case m.Age > NonceLife:
-		return m, wire.Errorf(wire.CodeStale, "the nonce is %v old, and the limit is %v; copy it from a recent status or verdict", m.Age.Round(time.Millisecond), NonceLife)
+	case age > NonceLife:
+		return m, wire.Errorf(wire.CodeStale, "the nonce is %v old, and the limit is %v; copy it from a recent status or verdict", age.Round(time.Millisecond), NonceLife)
 	}
 	return m, a.mark(sender.Name, kind).advance(*m.Claims.Seq, issued)
 }

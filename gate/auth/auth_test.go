@@ -46,7 +46,7 @@ func TestANonceIsGoodForTwoSecondsOfThisRun(t *testing.T) {
 		a := newAuthenticator(t)
 		nonce := a.Nonces.Issue(7)
 		time.Sleep(NonceLife)
-		if m, err := a.Admit(wire.KindIntent, token(t, wire.KindIntent, nonce, 1)); err != nil || m.Epoch != 7 || m.Age != NonceLife || m.Sender != "planner" {
+		if m, err := a.Admit(wire.KindIntent, token(t, wire.KindIntent, nonce, 1)); err != nil || m.Epoch != 7 || time.Since(m.Made) != NonceLife || m.Sender != "planner" {
 			t.Fatalf("%+v, %v", m, err)
 		}
 		time.Sleep(time.Nanosecond)

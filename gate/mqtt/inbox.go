@@ -59,7 +59,7 @@ func (in *inbox) handle(message broker.Message) {
 	defer in.turn.Unlock()
 	m, err := in.admit(message)
 	from := gate.Origin{Sender: m.Sender, ID: m.ID, Epoch: m.Epoch, Reply: in.out.answer}
-	dispatch := func() { in.agent.Dispatch(&m.Message, from, m.Age) }
+	dispatch := func() { in.agent.Dispatch(&m.Message, from, m.Made) }
 
 	switch {
 	case err != nil:

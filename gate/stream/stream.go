@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -79,7 +80,7 @@ func (s *Stream) Serve() error {
 		case m.Kind == wire.KindWatch:
 			return ErrWatch
 		default:
-			s.Agent.Dispatch(&m, from, 0)
+			s.Agent.Dispatch(&m, from, time.Time{})
 		}
 		if m.Kind == wire.KindReading && len(answers) == 0 {
 			continue

@@ -57,6 +57,10 @@ func (o *oracle) sensed(r *request, age time.Duration) {
 	}
 	takenAt := time.Now().Add(-age)
 	if takenAt.Before(o.reading.takenAt) {
+		// It is not kept, but must_stop sees it.
+		if o.released.mustStop(reading{r.distance, o.reading.takenAt}) {
+			o.excuse(wire.CauseMustStop)
+		}
 		return
 	}
 	// After a gap in the ticks, a reading may have lain unread for as long, though it is newer than the last.

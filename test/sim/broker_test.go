@@ -136,6 +136,6 @@ func (b *broker) passOn(p packet) {
 	case p.forged:
 		b.locked(func() { b.fail("promise 1: the forged %v was admitted", r) })
 	default:
-		b.deliver(r, arrival{&admitted.Message, gate.Origin{Sender: admitted.Sender, Epoch: admitted.Epoch}, admitted.Age})
+		b.deliver(r, arrival{&admitted.Message, gate.Origin{Sender: admitted.Sender, Epoch: admitted.Epoch}, admitted.Made})
 	}
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -64,10 +65,12 @@ func (r *request) message() *wire.Message {
 type arrival struct {
 	message *wire.Message
 	from    gate.Origin
-	age     time.Duration
+	made    time.Time
 }
 
-func local(r *request) arrival { return arrival{r.message(), gate.Origin{Sender: "local"}, 0} }
+func local(r *request) arrival {
+	return arrival{r.message(), gate.Origin{Sender: "local"}, time.Time{}}
+}
 
 // send has a request reach the gate, at once on the board, or as the broker pleases.
 func (w *world) send(r *request) {
@@ -90,7 +93,7 @@ func (w *world) deliver(r *request, a arrival) {
 func (p *process) deliver(r *request, a arrival) {
 	w := p.world
 	var c *call
-	if !p.tell(func() { c = w.calling(r, a.age) }) {
+	if !p.tell(func() { c = w.calling(r, time.Since(cmp.Or(a.made, time.Now()))) }) {
 		return
 	}
 	a.from.ID, a.from.Reply = r.id, func(answer wire.Event) { p.tell(func() { w.answered(c, &answer) }) }
@@ -98,7 +101,7 @@ func (p *process) deliver(r *request, a arrival) {
 	if r.kind == wire.KindIntent {
 		msgID, _ = p.agent.Submit(gate.Intent{Origin: a.from, Name: a.message.Text, Args: a.message.Values})
 	} else {
-		p.agent.Dispatch(a.message, a.from, a.age)
+		p.agent.Dispatch(a.message, a.from, a.made)
 	}
 	p.tell(func() { w.returned(c, msgID) })
 }

@@ -1,6 +1,7 @@
 package system
 
 import (
+	"fmt"
 	"strings"
 	"syscall"
 	"testing"
@@ -37,6 +38,23 @@ func TestReadingsComeByEachWayAndGoOnRecord(t *testing.T) {
 	if !strings.Contains(string(intent.Readings), `"value":false`) || !strings.Contains(string(halt.Readings), `"value":true`) ||
 		!strings.Contains(string(halt.Holds), "creeping") || len(flight.Samples) == 0 {
 		t.Fatalf("the evidence: %+v\n%+v\n%+v", intent, halt, flight)
+	}
+}
+
+func TestOfReadingsWithOneNonceTheLastCounts(t *testing.T) {
+	n := newNetworked(t, rig.Options{Rules: "safe_action(wave).\nsensor(range, integer, 600000).\n"})
+	lidar := n.Enrol("lidar", "reading:range")
+	n.Arm()
+	for round := range 3 {
+		nonce := n.tap.Nonce()
+		for i := range 5 {
+			value := 10*round + i
+			n.tap.Publish(wire.KindReading, lidar.Token(wire.KindReading, nonce, fmt.Sprintf(`{"reading":{"range":%d}}`, value)))
+			n.tap.Ask(wire.KindReading, "answered after the reading").Want("error malformed")
+			if got := string(n.Status().Readings); !strings.Contains(got, fmt.Sprintf(`"value":%d,`, value)) {
+				t.Fatalf("after a reading of %d the gate has %s", value, got)
+			}
+		}
 	}
 }
 
