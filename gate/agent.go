@@ -57,6 +57,7 @@ type Agent struct {
 	deaf bool
 	// epochOver is closed when the epoch moves, and inspected by the first tick to begin in it. Each epoch has its own.
 	epochOver, inspected chan struct{}
+	epochBegan           time.Duration
 	// changed is what Changed returns.
 	changed chan struct{}
 
@@ -142,6 +143,7 @@ func (a *Agent) releasedWorld() rules.World {
 }
 
 func (a *Agent) announceEpochLocked() {
+	a.epochBegan = a.clock.now()
 	close(a.epochOver)
 	a.epochOver, a.inspected = make(chan struct{}), make(chan struct{})
 	a.announceChangeLocked()

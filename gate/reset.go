@@ -55,13 +55,16 @@ func (a *Agent) Reset(r Reset) error {
 }
 
 func (a *Agent) reset(r *Reset) error {
-	if a.lag() > longestResetLag {
+	lag := a.lag()
+	if lag > longestResetLag {
 		return errResetLate
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), ResetDeadline)
 	defer cancel()
 	a.latch.Lock()
 	stale, running, last := r.Epoch != a.kernel.Epoch(), a.kernel.Running(), a.halt
+	// What lay unread together may be read in any order, so a stop that was heard first may have been sent last.
+	mayPredateHalt := a.clock.now()-lag < a.epochBegan
 	inspected, epochOver := a.inspected, a.epochOver
 	a.latch.Unlock()
 	switch {
@@ -71,6 +74,8 @@ func (a *Agent) reset(r *Reset) error {
 		return resetRefused("the gate is running; stop it before clearing its state")
 	case running:
 		return nil
+	case mayPredateHalt:
+		return errResetLate
 	}
 
 	// What the inputs said before the halt is no guide: the button that caused it may still be down.

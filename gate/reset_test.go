@@ -245,6 +245,18 @@ func TestResetThatMayHaveLainUnreadIsStale(t *testing.T) {
 	})
 }
 
+func TestStopBeatsAResetThatMayHaveLainUnreadBesideIt(t *testing.T) {
+	running(t, func(r *rig) {
+		r.stop()
+		r.freeze(200 * time.Millisecond)
+		r.stop()
+		r.wantRefusal(r.reset(), wire.CodeStale, "may be old")
+		r.wantHalted(wire.CauseStop, "")
+		r.wait(200 * time.Millisecond)
+		r.must(r.reset())
+	})
+}
+
 func TestResetNamesTheFaultThatEndedIt(t *testing.T) {
 	running(t, func(r *rig) {
 		r.stop()

@@ -190,8 +190,14 @@ func (r *Robot) AwaitHalt(cause wire.Cause) wire.Status {
 func (r *Robot) Reset() {
 	r.T.Helper()
 	r.AwaitStatus("nothing to block a reset", func(s wire.Status) bool { return s.State != wire.Offline && len(s.ResetBlockers) == 0 })
-	_, err := r.Control().Reset(Context(r.T), "test", nil)
-	Must(r.T, err)
+	Await(r.T, "a reset", func() bool {
+		answer, err := r.Control().Reset(Context(r.T), "test", nil)
+		if answer.Code == wire.CodeStale { // a busy machine has just held the gate up
+			return false
+		}
+		Must(r.T, err)
+		return true
+	})
 }
 
 // Identity returns the robot's public identity.

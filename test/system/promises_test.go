@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -162,6 +163,22 @@ func TestPromise5AStopBeatsAResetUnderWay(t *testing.T) {
 	stopper.Next().Want("halt stop")
 	wantSteady(t, r, "enable", false)
 	rig.Await(t, "the journal to end in the halt", func() bool { return kinds(r.Records()) == "init start reset halt" })
+}
+
+func TestPromise5AStopBeatsAnEarlierResetThatLayUnread(t *testing.T) {
+	r := rig.NewRobot(t, rig.Options{})
+	gate := r.Start()
+	resetter, stopper := r.Connect("control.sock"), r.Connect("control.sock")
+	for range 8 { // the gate may read either first
+		freeze(t, gate)
+		resetter.Say(`{"reset":"area is clear"}`)
+		time.Sleep(100 * time.Millisecond)
+		stopper.Say(`{"stop":"no it is not"}`)
+		gate.Signal(syscall.SIGCONT)
+		stopper.Next().Want("halt stop")
+		resetter.Next()
+		wantEqual(t, "enable", r.Line("enable"), false)
+	}
 }
 
 func TestPromise5LinesThatLayInThePipeDoNotCountAfterAReset(t *testing.T) {
