@@ -17,7 +17,8 @@ import (
 // Its methods return the gate's answer, if there was one, even with an error. The
 // error is a *wire.HaltError if the gate is halted, a *wire.Error if the gate refused
 // the message, and ErrOutcomeUnknown if the message was sent and no good answer came.
-// After any other error the message was not sent.
+// After any other error the message was not sent. Of the answers, only a receipt and a halt's
+// announcement are signed: the rest are the broker's word.
 type Client struct{ link link }
 
 // AnswerTimeout is longer than a gate takes to answer anything.

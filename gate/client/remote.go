@@ -41,16 +41,17 @@ type remoteLink struct {
 
 	mu sync.Mutex
 	// news is closed, and replaced, when a field below changes, other than by a verdict's nonce.
-	news      chan struct{}
-	conn      *broker.Conn
-	trouble   error
-	latest    wire.Status
-	latestAt  time.Time // zero if latest was retained, and so may be old
-	catalogue *wire.Catalogue
-	nonce     string
-	nonceAt   time.Time
-	waiting   map[string]chan wire.Event
-	watchers  map[chan wire.Event]struct{}
+	news          chan struct{}
+	conn          *broker.Conn
+	connectedOnce bool
+	trouble       error
+	latest        wire.Status
+	latestAt      time.Time // zero if latest was retained, and so may be old
+	catalogue     *wire.Catalogue
+	nonce         string
+	nonceAt       time.Time
+	waiting       map[string]chan wire.Event
+	watchers      map[chan wire.Event]struct{}
 }
 
 // Remote is a Client that goes through a broker.
@@ -88,7 +89,7 @@ func Dial(o Options) (*Remote, error) {
 	ctx, l.hangUp = context.WithCancel(context.Background())
 	l.kept.Go(func() {
 		dialer.Keep(ctx, session, func(conn *broker.Conn) {
-			l.update(func() { l.conn, l.trouble = conn, nil })
+			l.update(func() { l.conn, l.connectedOnce, l.trouble = conn, true, nil })
 			outlast(ctx, conn)
 			l.update(func() { l.conn, l.nonce = nil, "" })
 		}, func(err error) { l.update(func() { l.trouble = err }) })
@@ -115,6 +116,12 @@ func (l *remoteLink) heard() (wire.Status, *broker.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.latest, l.conn
+}
+
+func (l *remoteLink) hasMetGate() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.connectedOnce && l.latest.State != ""
 }
 
 func (l *remoteLink) update(change func()) {

@@ -20,11 +20,19 @@ type request struct {
 	forget  func()
 }
 
+// longestNonceWait bounds the wait to send. A nonce dates a message, and must not make an old one pass for new.
+const longestNonceWait = 2 * auth.NonceLife
+
 // send publishes m once, at QoS 0, so that no layer below repeats it either.
 // It uses the newest nonce, unless m has one.
 func (l *remoteLink) send(ctx context.Context, m *wire.Message) (*request, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, longestNonceWait)
+	defer cancel()
+	if m.Kind == wire.KindReading && l.hasMetGate() {
+		cancel() // a sensor's value does not keep, so it waits only for the first connection
 	}
 	m.ID = rand.Text()[:16]
 	r := &request{answers: make(chan wire.Event, 4), forget: func() {
@@ -166,10 +174,11 @@ func (l *remoteLink) stop(ctx context.Context, reason string) (wire.Event, error
 	var status wire.Status
 	err = l.await(ctx, func() bool {
 		status = l.latest
-		return l.latestAt.After(sent) && status.State == wire.Halted
+		// Any stop takes the place of the start as the cause. Until one has, --arm may yet let the robot run.
+		return l.latestAt.After(sent) && status.State == wire.Halted && status.Cause != wire.CauseStart
 	})
 	if err != nil && status.State != "" {
-		err = fmt.Errorf("the broker has the stop, but %s is %s", l.Robot, status.State)
+		err = fmt.Errorf("the broker took the stop, but %s has not heard it, and is %s", l.Robot, status.State)
 	}
 	return wire.Event{Type: wire.EventHalt, Cause: status.Cause, Reason: status.Reason}, err
 }

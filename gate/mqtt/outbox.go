@@ -97,12 +97,13 @@ func (o *outbox) drain(ctx context.Context, conn *broker.Conn) {
 	period := time.NewTicker(wire.StatusPeriod)
 	defer period.Stop()
 	finished, cancel := o.agent.Subscribe(wire.EventDone)
-	defer cancel()
+	defer func() { cancel() }()
 
 	catalogue := o.agent.Catalogue()
 	conn.Post(wire.Topic(o.robot, wire.TopicCatalogue), catalogue.JSON(), true)
 	p.status()
 	p.announce(o.unsent)
+	// A subscription that falls behind is closed, and is taken out again.
 	for conn.Err() == nil {
 		select {
 		case l := <-o.queue:
@@ -111,13 +112,13 @@ func (o *outbox) drain(ctx context.Context, conn *broker.Conn) {
 			if open {
 				p.announce(&halt)
 			} else {
-				o.halts = nil
+				o.halts, _ = o.agent.Subscribe(wire.EventHalt)
 			}
 		case done, open := <-finished:
 			if open {
 				conn.Post(wire.Topic(o.robot, wire.TopicDone), done.AppendJSON(nil), false)
 			} else {
-				finished = nil // the status still names the last one
+				finished, cancel = o.agent.Subscribe(wire.EventDone) // the status names the last that was missed
 			}
 		case <-p.changed:
 			p.status()

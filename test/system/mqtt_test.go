@@ -7,7 +7,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"aegis/gate/auth"
 	"aegis/gate/broker/mosquitto"
 	"aegis/gate/wire"
 	"aegis/journal/receipt"
@@ -120,17 +122,45 @@ func TestAHaltIsAnnouncedOnceTheBrokerIsBack(t *testing.T) {
 	tap.Next().Want("halt link_lost")
 }
 
-func TestAGateThatCannotHearStopsDoesNotArm(t *testing.T) {
+func brokerWithACL(t *testing.T, rights string) *mosquitto.Broker {
 	acl := filepath.Join(t.TempDir(), "acl")
-	rig.Must(t, os.WriteFile(acl, []byte("topic write aegis/#\ntopic read aegis/r1/heartbeat\ntopic read aegis/r1/intent\n"), 0o600))
+	rig.Must(t, os.WriteFile(acl, []byte(rights), 0o600))
 	broker, err := mosquitto.Start(t.TempDir(), mosquitto.Open+"acl_file "+acl+"\n")
 	rig.Must(t, err)
 	t.Cleanup(broker.Kill)
-	r := rig.NewRobot(t, rig.Options{Broker: broker})
+	return broker
+}
+
+func TestAGateThatCannotHearStopsDoesNotArm(t *testing.T) {
+	r := rig.NewRobot(t, rig.Options{Broker: brokerWithACL(t, "topic write aegis/#\ntopic read aegis/r1/heartbeat\ntopic read aegis/r1/intent\n")})
 	r.Set("link_timeout_ms", "500")
 	gate := r.Start("--arm")
 	rig.Await(t, "the remedy", func() bool { return strings.Contains(gate.Log(), "read and write aegis/r1/stop") })
 	wantEqual(t, "resets", len(r.Records(receipt.KindReset)), 0)
+}
+
+func TestAStopThatTheBrokerSwallowsIsNotReportedAsDone(t *testing.T) {
+	r := rig.NewRobot(t, rig.Options{Broker: brokerWithACL(t, "topic read aegis/#\nuser gate\ntopic readwrite aegis/#\n")})
+	r.Set("username", `"gate"`)
+	r.Set("driver", `"required"`)
+	r.Start("--arm") // which waits, halted, for the driver
+	r.Tap().Nonce()
+	r.Aegis("stop", "--broker", r.Broker.URL(), "--robot", r.Name, "--timeout", "3s").Want(1, "hardwired e-stop")
+}
+
+func TestTheClientSendsNoReadingThatHadToWaitForTheGate(t *testing.T) {
+	n := newNetworked(t, rig.Options{Rules: cart})
+	sensor := n.Enrol("bumper", "reading:bumper").Client()
+	gate := n.Arm()
+	_, err := sensor.Status(rig.Context(t))
+	rig.Must(t, err)
+
+	freeze(t, gate)
+	time.Sleep(auth.NonceLife)
+	defer time.AfterFunc(time.Second, func() { gate.Signal(syscall.SIGCONT) }).Stop()
+	if err := sensor.Reading(rig.Context(t), map[string]any{"bumper": false}); err == nil {
+		t.Fatal("a reading went out under a nonce that is newer than it")
+	}
 }
 
 func TestTLSWithAClientCertificateAndAPassword(t *testing.T) {
