@@ -26,38 +26,32 @@ type bus struct {
 }
 
 func newBus(t *testing.T) (*bus, *Keys) {
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	state := t.TempDir()
 	process, err := swtpm.Start(t.Context(), state)
-	check(err)
+	check(t, err)
 	t.Cleanup(process.Kill)
 	conn, err := swtpm.Dial(filepath.Join(state, swtpm.Socket))
-	check(err)
+	check(t, err)
 	t.Cleanup(func() { conn.Close() })
 
 	// A pseudo-terminal in raw mode is the one character device that a test can make.
 	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR, 0)
-	check(err)
+	check(t, err)
 	t.Cleanup(func() { master.Close() })
-	check(unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
+	check(t, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
 	number, err := unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN)
-	check(err)
+	check(t, err)
 	device, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
-	check(err)
+	check(t, err)
 	t.Cleanup(func() { device.Close() })
 	raw := unix.Termios{Cflag: unix.CS8 | unix.CREAD}
 	raw.Cc[unix.VMIN] = 1
-	check(unix.IoctlSetTermios(int(device.Fd()), unix.TCSETS, &raw))
+	check(t, unix.IoctlSetTermios(int(device.Fd()), unix.TCSETS, &raw))
 
 	b := new(bus)
 	go b.relay(master, &link{stream: conn})
 	keys, err := Provision(t.Context(), Options{Address: device.Name(), Dir: t.TempDir()})
-	check(err)
+	check(t, err)
 	t.Cleanup(func() { keys.Close() })
 	return b, keys
 }

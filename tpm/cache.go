@@ -3,7 +3,6 @@ package tpm
 import (
 	"bytes"
 	"context"
-	"crypto/hkdf"
 	"crypto/hmac"
 	"crypto/sha256"
 	"errors"
@@ -16,11 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// ReceiptContext is the ML-DSA context string of every receipt-key signature.
-	ReceiptContext = "aegis checkpoint v1"
-	macInfo        = "aegis journal mac v1"
-)
+// ReceiptContext is the ML-DSA context string of every receipt-key signature.
+const ReceiptContext = "aegis checkpoint v1"
 
 // secrets holds no pointers, so it can live outside the Go heap.
 type secrets struct {
@@ -47,7 +43,7 @@ func newCache() (*cache, error) {
 		return nil, errors.Join(fmt.Errorf("keep the key cache out of core dumps: %w", err), unix.Munmap(pages))
 	}
 	_ = unix.Mlock(pages) // RLIMIT_MEMLOCK may forbid it
-	// Unsealing and signing leave traces on stacks and the heap, so keep those out of dumps too.
+	// Unsealing and signing may leave traces elsewhere, so keep those out of dumps too.
 	_ = os.WriteFile("/proc/self/coredump_filter", []byte("0"), 0) // absent if the kernel never dumps
 	return &cache{pages: pages, secrets: (*secrets)(unsafe.Pointer(&pages[0]))}, nil
 }
@@ -69,19 +65,15 @@ func (c *cache) fill(ctx context.Context, seed, wantPublic []byte, wipes uint64)
 	if !bytes.Equal(public, wantPublic) {
 		return fmt.Errorf("the sealed seed does not give the receipt key in %s; restore that file from a backup", KeyFile)
 	}
-	macKey, err := hkdf.Expand(sha256.New, seed, macInfo, sha256.Size)
-	if err != nil {
-		return err
-	}
-	defer clear(macKey)
+	macKey := deriveMACKey(seed)
+	defer clear(macKey[:])
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.secrets == nil {
 		return ErrClosed
 	}
-	copy(c.secrets.macKey[:], macKey)
-	c.canMAC = true
+	c.secrets.macKey, c.canMAC = macKey, true
 	if c.wipes != wipes {
 		return ErrWiped
 	}
@@ -91,16 +83,6 @@ func (c *cache) fill(ctx context.Context, seed, wantPublic []byte, wipes uint64)
 	c.secrets.receiptKey, c.canSign = *private, true
 	return nil
 }
-
-func deriveReceiptKey(seed []byte) (public []byte, private *mldsa87.PrivateKey) {
-	key, private := mldsa87.NewKeyFromSeed((*[mldsa87.SeedSize]byte)(seed))
-	return key.Bytes(), private
-}
-
-// erase is not inlined, so that the compiler cannot drop it as a dead store.
-//
-//go:noinline
-func erase(key *mldsa87.PrivateKey) { *key = mldsa87.PrivateKey{} }
 
 func (c *cache) wipe() {
 	c.mu.Lock()
@@ -112,15 +94,16 @@ func (c *cache) wipe() {
 	}
 }
 
-func (c *cache) sign(text []byte) ([]byte, error) {
-	signature := make([]byte, mldsa87.SignatureSize)
+func (c *cache) sign(text []byte) (signature []byte, err error) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	// A zeroed key would sign without complaint.
 	if !c.canSign {
 		return nil, ErrWiped
 	}
-	return signature, mldsa87.SignTo(&c.secrets.receiptKey, text, []byte(ReceiptContext), true, signature)
+	signature = make([]byte, mldsa87.SignatureSize)
+	onCleanStack(func() { err = mldsa87.SignTo(&c.secrets.receiptKey, text, []byte(ReceiptContext), true, signature) })
+	return signature, err
 }
 
 func (c *cache) mac(data []byte) (sum [sha256.Size]byte, err error) {

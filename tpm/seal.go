@@ -1,6 +1,7 @@
 package tpm
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -86,16 +87,28 @@ func (k *Keys) unseal(l *link, sealed sealedSeed, password []byte) ([]byte, erro
 			return err
 		}, options...)
 	}
-	opened, err := tpm2.Unseal{ItemHandle: tpm2.AuthHandle{Handle: item.Handle, Name: item.Name, Auth: session}}.Execute(l)
+	opened := &divertedSession{Session: session}
+	_, err = tpm2.Unseal{ItemHandle: tpm2.AuthHandle{Handle: item.Handle, Name: item.Name, Auth: opened}}.Execute(l)
+	if err == nil {
+		_, err = tpm2.FlushContext{FlushHandle: item}.Execute(l) // sealing again needs the room
+	}
+	if err == nil {
+		return opened.secret, nil
+	}
+	clear(opened.secret)
 	if mismatch, ok := errors.AsType[*BootChangedError](err); ok {
 		return nil, mismatch
-	} else if err != nil {
-		return nil, fmt.Errorf("unseal the receipt key: %w", err)
 	}
-	// Sealing again needs the room.
-	if _, err := (tpm2.FlushContext{FlushHandle: item}).Execute(l); err != nil {
-		clear(opened.OutData.Buffer)
-		return nil, err
-	}
-	return opened.OutData.Buffer, nil
+	return nil, fmt.Errorf("unseal the receipt key: %w", err)
+}
+
+// A divertedSession keeps the secret that it decrypts, since go-tpm would leave copies on the heap.
+type divertedSession struct {
+	tpm2.Session
+	secret []byte
+}
+
+func (s *divertedSession) Decrypt(parameter []byte) error {
+	s.secret = bytes.Clone(parameter)
+	return s.Session.Decrypt(s.secret)
 }
