@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -109,9 +110,16 @@ func parseFlags() (f flags) {
 	return f
 }
 
+// driveLinesLow lowers the config's outputs, and any that a dead gate has left a note of.
 func driveLinesLow(path string) error {
 	cfg, err := config.LoadLines(path)
 	if err != nil {
+		// With no config to go by, look in the two folders that `aegis init` may choose.
+		for _, runDir := range []string{filepath.Dir(path), config.DefaultRunDir} {
+			if found, err := gpio.LowerLeftovers(runDir); found {
+				return err
+			}
+		}
 		return err
 	}
 	circuit, err := gpio.Open(cfg.GPIOOptions())

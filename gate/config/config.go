@@ -167,7 +167,7 @@ func (c *Config) TPMOptions() tpm.Options { return tpm.Options{Address: c.TPM, D
 
 // GPIOOptions say where the lines are.
 func (c *Config) GPIOOptions() gpio.Options {
-	options := gpio.Options{Wiring: c.Lines}
+	options := gpio.Options{Wiring: c.Lines, NoteDir: c.RunDir}
 	if c.Profile.Simulated {
 		options.SimDir = filepath.Join(c.StateDir, "pins")
 	}

@@ -6,8 +6,6 @@ import (
 	"os"
 
 	"github.com/pelletier/go-toml/v2"
-
-	"aegis/gpio"
 )
 
 // LoadPaths reads as much of a config as it takes to find the sockets, so that
@@ -27,16 +25,12 @@ func knowsItsRunDir(c *Config, keys lineOfKey) bool {
 // LoadLines reads as much of a config as it takes to find the output lines, and leaves the inputs out.
 func LoadLines(path string) (*Config, error) {
 	c, err := salvage(path, func(c *Config, _ lineOfKey) bool {
-		return c.Profile.Name != "" && outputs(c.Lines).Validate(c.Profile.Simulated) == nil
+		return c.Profile.Name != "" && c.Lines.Outputs().Validate(c.Profile.Simulated) == nil
 	})
 	if err == nil {
-		c.Lines = outputs(c.Lines)
+		c.Lines = c.Lines.Outputs()
 	}
 	return c, err
-}
-
-func outputs(w gpio.Wiring) gpio.Wiring {
-	return gpio.Wiring{Enable: w.Enable, Enable2: w.Enable2, Pulse: w.Pulse, Lamp: w.Lamp}
 }
 
 // salvage is Load, but for a config with mistakes it returns what its readable lines say, if that is enough.

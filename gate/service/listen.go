@@ -3,7 +3,6 @@ package service
 import (
 	"fmt"
 	"net"
-	"os"
 
 	"aegis/gate"
 	"aegis/gate/config"
@@ -16,9 +15,6 @@ type listeners struct{ control, sensors, actuator, metrics net.Listener }
 
 // listen opens the gate's sockets. The journal, unless it is damaged and so nil, serves and closes its own.
 func listen(cfg *config.Config, j *journal.Journal) (l listeners, err error) {
-	if err := os.MkdirAll(cfg.RunDir, 0o755); err != nil {
-		return l, err
-	}
 	if j != nil {
 		readers, err := socket.Listen(cfg.JournalSocket(), "")
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
+	"os"
 	"slices"
 
 	"aegis/gate"
@@ -40,12 +41,17 @@ type Service struct {
 // Agent starts, so that a mistake does not use up Options.Arm.
 func Start(ctx context.Context, cfg *config.Config, o Options) (*Service, error) {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	// The lines are noted in the folder, but must be lowered even if it cannot be made.
+	runDirErr := os.MkdirAll(cfg.RunDir, 0o755)
 	p, err := parts.Open(ctx, cfg, o.Log)
 	if err != nil {
 		return nil, err
 	}
 	s := &Service{parts: p}
-	if err := s.start(cfg, o); err != nil {
+	if err = runDirErr; err == nil {
+		err = s.start(cfg, o)
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil

@@ -149,3 +149,12 @@ func TestAMistakeInTheConfigNeitherLeavesTheLineHighNorBlocksAStop(t *testing.T)
 	rig.Run(t, r.Command("aegisd", "--lines-low")).Want(0)
 	wantEqual(t, "enable", r.Line("enable"), false)
 }
+
+func TestTheLinesAreLoweredAfterACrashThoughTheConfigIsGone(t *testing.T) {
+	r := rig.NewRobot(t, rig.Options{})
+	r.Arm().Kill()
+	rig.Must(t, os.Remove(r.Config))
+	wantEqual(t, "enable", r.Line("enable"), true)
+	rig.Run(t, r.Command("aegisd", "--lines-low")).Want(0)
+	wantEqual(t, "enable", r.Line("enable"), false)
+}
