@@ -1,16 +1,17 @@
-// Package peers decides the benchmarks' policy with other engines, each in its fastest form.
+// Package peers decides the benchmarks' policy with other engines, each set up for speed.
 package peers
 
 import (
 	"context"
 	_ "embed" // the policies
-	"maps"
 
 	"cel.dev/cel-go/cel"
 	celtypes "cel.dev/cel-go/common/types"
 	"github.com/cedar-policy/cedar-go"
 	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/metrics"
 	"github.com/open-policy-agent/opa/v1/rego"
+	"github.com/open-policy-agent/opa/v1/topdown"
 )
 
 var (
@@ -25,20 +26,24 @@ var (
 // Engine turns an intent into its own kind of input, and returns the call that decides it. Only that call is timed.
 type Engine func(intent string, args map[string]any) (allowed func() bool)
 
-// OPA returns a prepared query, whose input is parsed beforehand.
+// OPA returns a prepared query, whose input is parsed beforehand. It is spared
+// the timers and the goroutine for cancelling that each query has by default.
 func OPA() (Engine, error) {
 	ctx := context.Background()
 	query, err := rego.New(rego.Query("data.gate.allow"), rego.Module("policy.rego", regoPolicy)).PrepareForEval(ctx)
 	return func(intent string, args map[string]any) func() bool {
-		input := rego.EvalParsedInput(ast.MustInterfaceToValue(map[string]any{"intent": intent, "args": args}))
+		options := []rego.EvalOption{
+			rego.EvalParsedInput(ast.MustInterfaceToValue(map[string]any{"intent": intent, "args": args})),
+			rego.EvalMetrics(metrics.NoOp()), rego.EvalExternalCancel(topdown.NewCancel()),
+		}
 		return func() bool {
-			results, err := query.Eval(ctx, input)
+			results, err := query.Eval(ctx, options...)
 			return err == nil && results.Allowed()
 		}
 	}, err
 }
 
-// CEL returns a typed and optimised program with no cost limit.
+// CEL returns a typed and optimised program with no cost limit, whose input is already CEL values.
 func CEL() (Engine, error) {
 	env, err := cel.NewEnv(cel.Variable("intent", cel.StringType),
 		cel.Variable("x", cel.DoubleType), cel.Variable("y", cel.DoubleType), cel.Variable("speed", cel.DoubleType))
@@ -51,8 +56,10 @@ func CEL() (Engine, error) {
 	}
 	program, err := env.Program(checked, cel.EvalOptions(cel.OptOptimize))
 	return func(intent string, args map[string]any) func() bool {
-		input := map[string]any{"intent": intent}
-		maps.Copy(input, args)
+		input := map[string]any{"intent": celtypes.String(intent)}
+		for name, value := range args {
+			input[name] = celtypes.Double(value.(float64))
+		}
 		return func() bool {
 			result, _, err := program.Eval(input)
 			return err == nil && result == celtypes.True
