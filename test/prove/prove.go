@@ -4,16 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"go/types"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"aegis/test/prove/smt"
-
 	"golang.org/x/tools/go/ssa"
+
+	"aegis/test/prove/smt"
 )
 
 // architectures give int its two widths.
@@ -72,9 +71,11 @@ func prove(ctx context.Context, sources map[string][]byte, report reporter) erro
 	return errors.Join(failures...)
 }
 
+func isProperty(name string) bool { return strings.HasPrefix(name, "Prop") }
+
 func properties(p *smt.Package) (all []*ssa.Function) {
 	for _, name := range slices.Sorted(maps.Keys(p.Members)) {
-		if function := p.Func(name); function != nil && strings.HasPrefix(name, "Prop") {
+		if function := p.Func(name); function != nil && isProperty(name) {
 			all = append(all, function)
 		}
 	}
@@ -120,39 +121,4 @@ func conditions(events []smt.Event) (all []smt.Term) {
 		all = append(all, event.When)
 	}
 	return all
-}
-
-// checkInductionIsComplete makes sure that "every call" in the properties is
-// every way there is to change a Kernel from outside its package.
-func checkInductionIsComplete(p *smt.Package) error {
-	after, kernel := p.Func("after"), p.Type("Kernel")
-	if after == nil || kernel == nil {
-		return errors.New("the package needs a type Kernel, and a function after that makes any one call on it")
-	}
-	called := map[types.Object]bool{}
-	for _, block := range after.Blocks {
-		for _, instruction := range block.Instrs {
-			if call, ok := instruction.(*ssa.Call); ok && call.Call.StaticCallee() != nil {
-				called[call.Call.StaticCallee().Object()] = true
-			}
-		}
-	}
-	var entrances []types.Object
-	for method := range kernel.Type().(*types.Named).Methods() {
-		entrances = append(entrances, method)
-	}
-	for field := range kernel.Type().Underlying().(*types.Struct).Fields() {
-		entrances = append(entrances, field)
-	}
-	for name, member := range p.Members {
-		if _, ok := member.(*ssa.Function); ok && member.Object() != nil && !strings.HasPrefix(name, "Prop") {
-			entrances = append(entrances, member.Object())
-		}
-	}
-	for _, entrance := range entrances {
-		if entrance.Exported() && !called[entrance] {
-			return fmt.Errorf("%s is exported, so the function after in %s must call it", entrance.Name(), propertiesFile)
-		}
-	}
-	return nil
 }

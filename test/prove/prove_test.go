@@ -46,10 +46,24 @@ func TestProveFailsForEveryReasonItShould(t *testing.T) {
 		"no properties":    {"", "", "no Prop function"},
 		"method left out":  {"func (k *Kernel) Down() { k.n-- }", upIsExact, "Down is exported"},
 		"another entrance": {"func Clear(k *Kernel) { k.n = 0 }", upIsExact, "Clear is exported"},
+		"through a type":   {"type Tool int; func (Tool) Clear(k *Kernel) { k.n = 0 }", upIsExact, "Clear is exported"},
+		"through a var":    {"var Clear = func(k *Kernel) { k.n = 0 }", upIsExact, "Clear is exported"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			wantError(t, prove(t.Context(), sourcesOf(c.moreCode, c.properties), t.Logf), c.want)
 		})
+	}
+}
+
+func TestNoPartOfTheKernelIsWithinReach(t *testing.T) {
+	for kernel, want := range map[string]string{
+		"type Kernel struct{ N int }; func (k *Kernel) Up() {}":                           "field N",
+		"type Kernel struct{ part }; type part struct{ N int }; func (k *Kernel) Up() {}": "field part",
+		"type Kernel struct{ n int }; func (k *Kernel) Up() *int { return &k.n }":         "Up returns a pointer",
+	} {
+		sources := sourcesOf("", "func Prop() bool { return true }")
+		sources["k.go"] = []byte("package p; " + kernel)
+		wantError(t, prove(t.Context(), sources, t.Logf), want)
 	}
 }
 

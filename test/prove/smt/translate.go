@@ -3,9 +3,9 @@
 //
 // The subset is booleans, integers, structs and arrays, with + and -,
 // comparisons, conversions, branches, and static calls without recursion.
-// Anything else is refused. Integers become mathematical integers, and each
-// place where Go would wrap or panic becomes a Fault: up to the first fault,
-// the formula and the machine agree exactly.
+// Anything else is refused, as is code whose order Go leaves open (order.go).
+// Integers become mathematical integers, and each place where Go would wrap or
+// panic becomes a Fault: up to the first fault, the formula and the machine agree exactly.
 package smt
 
 import (
@@ -25,7 +25,8 @@ import (
 // Package is a Go package with no imports, checked for one architecture.
 type Package struct {
 	*ssa.Package
-	sizes types.Sizes
+	sizes     types.Sizes
+	loneCalls map[token.Pos]bool
 }
 
 // Load checks the named source files as one package, for a GOARCH.
@@ -41,7 +42,7 @@ func Load(sources map[string][]byte, arch string) (*Package, error) {
 	}
 	config := types.Config{Sizes: types.SizesFor("gc", arch)}
 	p, _, err := ssautil.BuildPackage(&config, positions, types.NewPackage("p", ""), files, ssa.SanityCheckFunctions)
-	return &Package{p, config.Sizes}, err
+	return &Package{p, config.Sizes, loneCalls(files)}, err
 }
 
 // Event is something that happens for the inputs that make When true.
@@ -57,11 +58,12 @@ type Formula struct {
 	Faults   []Event // overflows, lossy conversions and bad indices
 	Branches []Event // reaching each block of the function itself
 
+	source   *Package
 	script   strings.Builder
 	names    map[Term]Term
 	declared map[Term]bool
-	sizes    types.Sizes
 	stack    []*frame
+	stored   []*value // the variable of each store so far
 }
 
 // unsupported is the panic by which a construct outside the subset is refused.
@@ -69,7 +71,7 @@ type unsupported string
 
 // Translate takes a function that returns one boolean or integer.
 func (p *Package) Translate(function *ssa.Function) (f *Formula, err error) {
-	f = &Formula{names: map[Term]Term{}, declared: map[Term]bool{}, sizes: p.sizes}
+	f = &Formula{source: p, names: map[Term]Term{}, declared: map[Term]bool{}}
 	defer func() {
 		switch what := recover().(type) {
 		case nil:
@@ -173,6 +175,7 @@ func (fr *frame) execute(instruction ssa.Instruction) {
 	case *ssa.Store:
 		p := fr.value(in.Addr).(pointer)
 		*p.variable = fr.write(fr.reached, *p.variable, p.path, fr.value(in.Val), in.Val.Type())
+		fr.stored = append(fr.stored, p.variable)
 	case *ssa.Return:
 		var result value = fr.list(in.Results)
 		var t types.Type = fr.function.Signature.Results()
@@ -230,7 +233,7 @@ func (fr *frame) evaluate(instruction ssa.Value) value {
 		return v
 	case *ssa.Call:
 		if callee := in.Call.StaticCallee(); callee != nil {
-			return fr.call(callee, fr.list(in.Call.Args), fr.reached)
+			return fr.callInOrder(in, callee)
 		}
 	case *ssa.UnOp:
 		switch in.Op {

@@ -177,6 +177,36 @@ func TestConstructsOutsideTheSubsetAreRefused(t *testing.T) {
 	}
 }
 
+// In each refused case, gc and go/ssa are free to give different answers. For the first they do.
+func TestACallThatWritesMustStandAlone(t *testing.T) {
+	const helpers = `
+		func up(p *int) int { *p++; return 0 }
+		func upAgain(p *int) int { return up(p) }
+		func ups(p *int) bool { *p++; return true }
+		func get(p *int) int { n := *p; up(&n); return n }
+		func add(a, b int) int { return a + b }
+	`
+	for body, refused := range map[string]bool{
+		"return a + up(&a)":                             true,
+		"return a + upAgain(&a)":                        true,
+		"return add(a, up(&a))":                         true,
+		"a += up(&a); return a":                         true,
+		"b, c := a, up(&a); return b + c":               true,
+		"var b [2]int; b[a] = up(&a); return b[0]":      true,
+		"if (a > 0) == !ups(&a) { return 1 }; return 0": true,
+		"up(&a); return a":                              false,
+		"a = up(&a); return a":                          false,
+		"return up(&a)":                                 false,
+		"if a > 0 && !(ups(&a)) { return 1 }; return a": false,
+		"return a + get(&a)":                            false,
+	} {
+		_, err := translate(t, helpers+"func F(a int) int {"+body+"}")
+		if refused != (err != nil) || refused && !strings.Contains(err.Error(), "inside a larger expression") {
+			t.Errorf("%s: got error %v", body, err)
+		}
+	}
+}
+
 func TestOnlyAClearAnswerFromASolverCounts(t *testing.T) {
 	f, err := translate(t, "func F(a bool) bool { return a }")
 	if err != nil {

@@ -86,7 +86,7 @@ func sortOf(t types.Type) string {
 
 // fits says that n is in the range of the integer type t.
 func (f *Formula) fits(n Term, t types.Type) Term {
-	low, end := new(big.Int), new(big.Int).Lsh(big.NewInt(1), uint(8*f.sizes.Sizeof(t)))
+	low, end := new(big.Int), new(big.Int).Lsh(big.NewInt(1), uint(8*f.source.sizes.Sizeof(t)))
 	if t.Underlying().(*types.Basic).Info()&types.IsUnsigned == 0 {
 		low.Neg(end.Rsh(end, 1))
 	}
