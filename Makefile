@@ -24,7 +24,7 @@ demo:
 
 test-tools:
 	@.ci/need mosquitto:mosquitto mosquitto_pub:mosquitto-clients swtpm:swtpm swipl:swi-prolog-nox \
-		gcc:gcc /usr/include/stdio.h:libc6-dev openssl:openssl
+		gcc:gcc /usr/include/stdio.h:libc6-dev openssl:openssl tmux:tmux
 
 # One package at a time: the gates under test halt if they are kept from running.
 test: test-tools

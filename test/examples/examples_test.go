@@ -1,4 +1,4 @@
-// Package examples tests what planners and operators use: the examples, the MCP server, watch, metrics and the rover demo.
+// Package examples runs each of the examples against a real gate.
 package examples
 
 import (
@@ -19,23 +19,6 @@ func python(t *testing.T, example string, args ...string) *exec.Cmd {
 	cmd := rig.Command(t, "/usr/bin/python3", append([]string{filepath.Join(rig.Root(), "examples", example)}, args...)...)
 	cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(rig.Binary(t, "aegisd"))+":"+os.Getenv("PATH"))
 	return cmd
-}
-
-// wantLine fails the test unless the program's next line has each of the texts.
-func wantLine(t testing.TB, from *rig.Peer, texts ...string) {
-	t.Helper()
-	line, err := from.Line()
-	rig.Must(t, err)
-	wantIn(t, string(line), texts...)
-}
-
-func wantIn(t testing.TB, whole string, texts ...string) {
-	t.Helper()
-	for _, text := range texts {
-		if !strings.Contains(whole, text) {
-			t.Fatalf("want %q in:\n%s", text, whole)
-		}
-	}
 }
 
 func TestStdioPlannerPlansAgainAfterARefusedCheck(t *testing.T) {
@@ -63,7 +46,7 @@ func TestMQTTPlannerGetsReceiptsThatVerify(t *testing.T) {
 func startDriver(t *testing.T, r *rig.Robot) (*rig.Peer, *os.Process) {
 	cmd := python(t, "driver.py", r.Path("actuator.sock"))
 	wheels := rig.Converse(t, cmd)
-	wantLine(t, wheels, "wheels 0.0 0.0")
+	wheels.WantLine("wheels 0.0 0.0")
 	r.AwaitStatus("the driver", func(s wire.Status) bool { return s.Driver })
 	return wheels, cmd.Process
 }
@@ -74,16 +57,16 @@ func TestDriverMovesAndZeroesItsOutputOnAHaltAndADisconnect(t *testing.T) {
 	wheels, _ := startDriver(t, r)
 
 	r.Aegis("send", "turn_left").Want(0)
-	wantLine(t, wheels, "wheels -0.2 0.2")
-	wantLine(t, wheels, "wheels 0.0 0.0")
+	wheels.WantLine("wheels -0.2 0.2")
+	wheels.WantLine("wheels 0.0 0.0")
 	r.AwaitStatus("done", func(s wire.Status) bool { return s.LastDone == s.LastReleased.MsgID })
 
 	r.Aegis("send", "wave")
-	wantIn(t, r.AwaitHalt(wire.CauseActuator).Reason, "only wheels")
-	wantLine(t, wheels, "wheels 0.0 0.0")
+	rig.WantIn(t, r.AwaitHalt(wire.CauseActuator).Reason, "only wheels")
+	wheels.WantLine("wheels 0.0 0.0")
 
 	gate.Kill()
-	wantLine(t, wheels, "wheels 0.0 0.0")
+	wheels.WantLine("wheels 0.0 0.0")
 }
 
 func TestDriverDropsACommandThatExpiredWhileItWasFrozen(t *testing.T) {
@@ -98,7 +81,7 @@ func TestDriverDropsACommandThatExpiredWhileItWasFrozen(t *testing.T) {
 	r.Aegis("send", "move_forward").Want(0)
 	r.AwaitHalt(wire.CauseActuator)
 	rig.Must(t, driver.Signal(syscall.SIGCONT))
-	wantLine(t, wheels, "wheels 0.0 0.0")
+	wheels.WantLine("wheels 0.0 0.0")
 }
 
 func TestEmbeddedAgentSignsHaltsAndHeedsAStop(t *testing.T) {
@@ -115,9 +98,4 @@ func TestEmbeddedAgentSignsHaltsAndHeedsAStop(t *testing.T) {
 	r.Aegis("reset").Want(0)
 	r.Aegis("stop", "hands inside", "--timeout", "2s").Want(1, "next start will be halted")
 	rig.Run(t, rig.Command(t, embed, r.Config, "wave")).Want(1, "hands inside")
-}
-
-func TestRoverDemoSlowsIsRefusedAndStops(t *testing.T) {
-	rig.Run(t, rig.Command(t, rig.Binary(t, "aegis"), "demo", "rover")).Want(0,
-		"The planner slows down", "at 0.25 m/s: allowed", "halted (denied), enable line 0", "must_stop(planner_silent)")
 }

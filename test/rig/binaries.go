@@ -4,7 +4,6 @@ package rig
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -18,9 +17,6 @@ import (
 	"testing"
 	"time"
 )
-
-// Patience bounds every wait. It is long, since a wait ends as soon as its condition holds.
-const Patience = 60 * time.Second
 
 // Root returns the top of the source tree.
 var Root = sync.OnceValue(func() string {
@@ -97,36 +93,10 @@ func Run(t testing.TB, cmd *exec.Cmd) Result {
 // Want fails the test unless the program ended with the status, and printed each of the texts somewhere.
 func (r Result) Want(status int, texts ...string) Result {
 	r.t.Helper()
-	lacks := func(text string) bool { return !strings.Contains(r.Stdout+r.Stderr, text) }
-	if r.Status != status || slices.ContainsFunc(texts, lacks) {
+	if r.Status != status || !HasAll(r.Stdout+r.Stderr, texts) {
 		r.t.Fatalf("%q: want status %d and %q, got status %d\nstdout: %.2000s\nstderr: %.4000s", r.args, status, texts, r.Status, r.Stdout, r.Stderr)
 	}
 	return r
-}
-
-// Must fails the test on an error.
-func Must(t testing.TB, err error) {
-	if err != nil {
-		t.Helper()
-		t.Fatal(err)
-	}
-}
-
-// Await fails the test unless the condition comes to hold.
-func Await(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
-// Context ends when the test does, or its patience.
-func Context(t testing.TB) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), Patience)
-	t.Cleanup(cancel)
-	return ctx
 }
 
 // Watch takes a prepared program's stderr, and returns the way to wait until it has said something.

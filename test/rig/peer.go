@@ -6,8 +6,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -72,6 +70,14 @@ func (p *Peer) Line() ([]byte, error) {
 	return p.in.ReadBytes('\n')
 }
 
+// WantLine fails the test unless the next line has each of the texts.
+func (p *Peer) WantLine(texts ...string) {
+	p.t.Helper()
+	line, err := p.Line()
+	Must(p.t, err)
+	WantIn(p.t, string(line), texts...)
+}
+
 // Next returns the next event.
 func (p *Peer) Next() Event {
 	p.t.Helper()
@@ -105,8 +111,7 @@ func Decode(t testing.TB, data []byte) Event {
 // want is a type, such as "signed", or a type with its cause or code, such as "halt denied" or "error stale".
 func (e Event) Want(want string, texts ...string) Event {
 	e.t.Helper()
-	lacks := func(text string) bool { return !strings.Contains(e.Reason, text) }
-	if want != string(e.Type) && want != fmt.Sprintf("%s %s%s", e.Type, e.Cause, e.Code) || slices.ContainsFunc(texts, lacks) {
+	if want != string(e.Type) && want != fmt.Sprintf("%s %s%s", e.Type, e.Cause, e.Code) || !HasAll(e.Reason, texts) {
 		e.t.Fatalf("want %s with %q, got %.600s", want, texts, e.Received)
 	}
 	return e

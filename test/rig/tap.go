@@ -2,9 +2,9 @@ package rig
 
 import (
 	"crypto/rand"
-	"fmt"
 	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -12,6 +12,21 @@ import (
 	"aegis/gate/broker"
 	"aegis/gate/wire"
 )
+
+// Dial connects a plain MQTT client, which hears the topics, for as long as the test runs.
+func Dial(t testing.TB, url string, handle func(broker.Message), topics ...string) *broker.Conn {
+	t.Helper()
+	dialer, err := broker.NewDialer(broker.Options{URL: url})
+	Must(t, err)
+	session := broker.Session{ClientID: rand.Text(), Handle: handle, MaxPayload: 4 << 20, Timeout: Patience, Topics: map[string]byte{}}
+	for _, topic := range topics {
+		session.Topics[topic] = 0
+	}
+	conn, err := dialer.Dial(t.Context(), session)
+	Must(t, err)
+	t.Cleanup(conn.Close)
+	return conn
+}
 
 // Tap is a plain MQTT client that hears one robot's verdicts and statuses.
 type Tap struct {
@@ -28,14 +43,7 @@ type Tap struct {
 func (r *Robot) Tap() *Tap {
 	r.T.Helper()
 	tap := &Tap{robot: r, verdicts: make(chan []byte, 1<<16)}
-	dialer, err := broker.NewDialer(broker.Options{URL: r.Broker.URL()})
-	Must(r.T, err)
-	tap.Conn, err = dialer.Dial(r.T.Context(), broker.Session{
-		ClientID: "tap-" + rand.Text(), Handle: tap.hear, MaxPayload: 4 << 20, Timeout: Patience,
-		Topics: map[string]byte{wire.Topic(r.Name, wire.TopicVerdict): 0, wire.Topic(r.Name, wire.TopicStatus): 0},
-	})
-	Must(r.T, err)
-	r.T.Cleanup(tap.Conn.Close)
+	tap.Conn = Dial(r.T, r.Broker.URL(), tap.hear, wire.Topic(r.Name, wire.TopicVerdict), wire.Topic(r.Name, wire.TopicStatus))
 	return tap
 }
 
@@ -95,7 +103,7 @@ func (tap *Tap) Next() Event {
 	case verdict := <-tap.verdicts:
 		return Decode(t, verdict)
 	case <-time.After(Patience):
-		t.Fatal(fmt.Errorf("no verdict came on %s", wire.Topic(tap.robot.Name, wire.TopicVerdict)))
+		t.Fatalf("no verdict came on %s", wire.Topic(tap.robot.Name, wire.TopicVerdict))
 		return Event{}
 	}
 }

@@ -158,3 +158,8 @@ func TestTheLinesAreLoweredAfterACrashThoughTheConfigIsGone(t *testing.T) {
 	rig.Run(t, r.Command("aegisd", "--lines-low")).Want(0)
 	wantEqual(t, "enable", r.Line("enable"), false)
 }
+
+func TestRoverDemoSlowsIsRefusedAndStops(t *testing.T) {
+	rig.Run(t, rig.Command(t, rig.Binary(t, "aegis"), "demo", "rover")).Want(0,
+		"The planner slows down", "at 0.25 m/s: allowed", "halted (denied), enable line 0", "must_stop(planner_silent)")
+}

@@ -6,19 +6,14 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
-	"regexp"
 	"slices"
-	"strconv"
 	"testing"
 	"time"
 
 	"github.com/google/go-tpm/tpm2"
 	"github.com/google/go-tpm/tpm2/transport"
 
-	"aegis/gate/broker/mosquitto"
 	"aegis/gate/wire"
 	"aegis/test/rig"
 	"aegis/tpm/tpmtest"
@@ -32,10 +27,7 @@ var soakSpan = flag.Duration("soak", 30*time.Minute, "how long BenchmarkSoak run
 func BenchmarkSoak(b *testing.B) {
 	tpm := tpmtest.Start(b)
 	n := newNetworked(b, rig.Options{Rules: cart, TPM: tpm.Address})
-	port, err := mosquitto.FreePort()
-	rig.Must(b, err)
-	metrics := fmt.Sprintf("127.0.0.1:%d", port)
-	n.Set("listen", strconv.Quote(metrics))
+	metrics := serveMetrics(n.Robot)
 	gate := n.Arm()
 
 	figures := map[string][]int{}
@@ -49,10 +41,10 @@ func BenchmarkSoak(b *testing.B) {
 		}
 		descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fdinfo", gate.Process.Pid))
 		rig.Must(b, err)
-		for name, figure := range map[string]int{
-			"resident-KB": processFigure(b, gate, "VmRSS"), "goroutines": goroutines(b, metrics), "descriptors": len(descriptors), "tpm-handles": loadedHandles(tpm),
+		for name, sample := range map[string]int{
+			"resident-KB": processFigure(b, gate, "VmRSS"), "goroutines": figure(b, scrape(b, metrics), `(?m)^go_goroutines `), "descriptors": len(descriptors), "tpm-handles": loadedHandles(tpm),
 		} {
-			figures[name] = append(figures[name], figure)
+			figures[name] = append(figures[name], sample)
 		}
 	}
 
@@ -92,17 +84,6 @@ func soakRound(n *networked) (commands int) {
 	driver.Close()
 	n.AwaitStatus("the driver to be gone", func(s wire.Status) bool { return !s.Driver && s.State == wire.Halted })
 	return commands
-}
-
-func goroutines(t testing.TB, address string) int {
-	response, err := http.Get("http://" + address + "/metrics")
-	rig.Must(t, err)
-	defer response.Body.Close()
-	page, err := io.ReadAll(response.Body)
-	rig.Must(t, err)
-	count, err := strconv.Atoi(string(regexp.MustCompile(`(?m)^go_goroutines (\d+)`).FindSubmatch(page)[1]))
-	rig.Must(t, err)
-	return count
 }
 
 func loadedHandles(server *tpmtest.Server) (count int) {

@@ -168,7 +168,12 @@ func BenchmarkLongLine(b *testing.B) {
 func processFigure(t testing.TB, gate *rig.Gate, name string) int {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", gate.Process.Pid))
 	rig.Must(t, err)
-	figure, err := strconv.Atoi(string(regexp.MustCompile(name + `:\s*(\d+)`).FindSubmatch(status)[1]))
+	return figure(t, string(status), name+`:\s*`)
+}
+
+// figure returns the number that follows a pattern.
+func figure(t testing.TB, text, pattern string) int {
+	number, err := strconv.Atoi(regexp.MustCompile(pattern + `(\d+)`).FindStringSubmatch(text)[1])
 	rig.Must(t, err)
-	return figure
+	return number
 }

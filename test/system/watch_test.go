@@ -1,4 +1,4 @@
-package examples
+package system
 
 import (
 	"fmt"
@@ -66,7 +66,7 @@ const fleetSize = 200
 
 // publishFleet publishes the statuses of rovers as their gates would, until the test ends.
 func publishFleet(t testing.TB, url string) (running []string) {
-	conn := dial(t, url, nil)
+	conn := rig.Dial(t, url, nil)
 	statuses := map[string][]byte{}
 	for i := range fleetSize {
 		status := wire.Status{
@@ -89,11 +89,11 @@ func publishFleet(t testing.TB, url string) (running []string) {
 
 func TestWatchHearsAFleetAndTrustsNoRetainedStatus(t *testing.T) {
 	url := rig.NewBroker(t).URL()
-	stranger := dial(t, url, nil)
+	stranger := rig.Dial(t, url, nil)
 	rig.Must(t, stranger.Publish("aegis/cutoff/status", []byte(`{"state":"halted"}`), true)())
 	rig.Must(t, stranger.Publish("aegis/junk/status", []byte(`[`), true)())
 	watch := rig.Converse(t, rig.Command(t, rig.Binary(t, "aegis"), "watch", "--broker", url))
-	wantLine(t, watch, "cutoff silent")
+	watch.WantLine("cutoff silent")
 	awaitLines(t, watch, publishFleet(t, url)...)
 }
 

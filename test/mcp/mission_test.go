@@ -1,6 +1,6 @@
 //go:build outside
 
-package examples
+package mcp_test
 
 import (
 	"slices"

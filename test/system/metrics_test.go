@@ -1,4 +1,4 @@
-package examples
+package system
 
 import (
 	"fmt"
@@ -12,12 +12,27 @@ import (
 	"aegis/test/rig"
 )
 
-func TestMetricsCountWhatTheGateDid(t *testing.T) {
+// serveMetrics turns a robot's metrics on, and returns their address.
+func serveMetrics(r *rig.Robot) string {
 	port, err := mosquitto.FreePort()
-	rig.Must(t, err)
+	rig.Must(r.T, err)
 	address := fmt.Sprintf("127.0.0.1:%d", port)
-	r := rig.NewRobot(t, rig.Options{})
 	r.Set("listen", strconv.Quote(address))
+	return address
+}
+
+func scrape(t testing.TB, address string) string {
+	response, err := http.Get("http://" + address + "/metrics")
+	rig.Must(t, err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	rig.Must(t, err)
+	return string(page)
+}
+
+func TestMetricsCountWhatTheGateDid(t *testing.T) {
+	r := rig.NewRobot(t, rig.Options{})
+	address := serveMetrics(r)
 	planner := r.Arm("--stdio")
 	planner.Next().Want("ready")
 	planner.Ask(`{"intent":"wave"}`).Want("signed")
@@ -25,22 +40,18 @@ func TestMetricsCountWhatTheGateDid(t *testing.T) {
 	planner.Ask(`rubbish`).Want("error malformed")
 	planner.Ask(`{"intent":"disable_brakes"}`).Want("halt denied")
 
-	var page []byte
+	var page string
 	rig.Await(t, "the denial to be counted", func() bool {
-		response, err := http.Get("http://" + address + "/metrics")
-		rig.Must(t, err)
-		defer response.Body.Close()
-		page, err = io.ReadAll(response.Body)
-		rig.Must(t, err)
-		return strings.Contains(string(page), "aegis_rules_seconds_count 3\n")
+		page = scrape(t, address)
+		return strings.Contains(page, "aegis_rules_seconds_count 3\n")
 	})
-	wantIn(t, string(page),
+	rig.WantIn(t, page,
 		`aegis_decisions_total{outcome="allowed"} 2`, `aegis_decisions_total{outcome="denied"} 1`,
 		`aegis_errors_total{code="malformed"} 1`, `aegis_errors_total{code="busy"} 0`, `aegis_halts_total{cause="denied"} 1`,
 		"aegis_halt_seconds_count 1\n", "# TYPE aegis_tpm_seconds histogram", "# TYPE aegis_commit_seconds histogram",
 		"aegis_running 0", "aegis_ring_depth 0", "aegis_ring_capacity 256", "aegis_journal_limit_bytes ", "go_goroutines ")
 	for _, idle := range []string{"aegis_tpm_seconds_count 0", "aegis_commit_seconds_count 0", "aegis_journal_bytes 0"} {
-		if strings.Contains(string(page), idle) {
+		if strings.Contains(page, idle) {
 			t.Errorf("the page has %s", idle)
 		}
 	}
