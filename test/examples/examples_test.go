@@ -17,7 +17,7 @@ import (
 // python prepares an example for Debian's Python, with aegisd on its path.
 func python(t *testing.T, example string, args ...string) *exec.Cmd {
 	cmd := rig.Command(t, "/usr/bin/python3", append([]string{filepath.Join(rig.Root(), "examples", example)}, args...)...)
-	cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(rig.Binary(t, "aegisd"))+":"+os.Getenv("PATH"))
+	cmd.Env = append(cmd.Env, rig.PathToBinaries(t))
 	return cmd
 }
 

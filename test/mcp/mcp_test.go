@@ -41,6 +41,7 @@ func TestMCPHaltsAMoveThatNobodyWaitsFor(t *testing.T) {
 	t.Parallel()
 	for name, abandon := range map[string]func(*moving){
 		"cancelled":  func(m *moving) { m.cancel() },
+		"hung up on": func(m *moving) { rig.Must(m.T, m.server.Process.Signal(syscall.SIGHUP)) },
 		"terminated": func(m *moving) { rig.Must(m.T, m.server.Process.Signal(syscall.SIGTERM)) },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -60,6 +60,11 @@ func Binary(t testing.TB, name string) string {
 	return filepath.Join(dir, name)
 }
 
+// PathToBinaries is the environment's PATH, with aegis and aegisd first on it.
+func PathToBinaries(t testing.TB) string {
+	return "PATH=" + filepath.Dir(Binary(t, "aegis")) + ":" + os.Getenv("PATH")
+}
+
 // Command prepares a program that is killed when the test ends.
 func Command(t testing.TB, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), program, args...)

@@ -80,6 +80,7 @@ func TestKeysAndRights(t *testing.T) {
 func TestExitStatuses(t *testing.T) {
 	r := rig.NewRobot(t, rig.Options{Rules: cart})
 	r.Aegis("status").Want(1, "offline")
+	r.Aegis("status", "--wait", "--timeout", "2s").Want(1, "offline")
 	r.Aegis("send", "wave").Want(1, "not running")
 	r.Aegis("stop", "--timeout", "300ms").Want(1, "hardwired e-stop")
 	r.Aegis("reset").Want(0)
@@ -95,6 +96,7 @@ func TestExitStatuses(t *testing.T) {
 	r.Aegis("check", "drive", "speed=2").Want(3, "not allowed")
 	r.Aegis("send", "drive", "speed=2", "--json").Want(3, `"cause":"denied"`)
 	r.Aegis("status", "--json").Want(0, `"state":"halted"`, `"reset_blockers":[]`)
+	r.Aegis("status", "--wait", "--timeout", "2s").Want(3, "halted (denied)")
 	r.Aegis("stop").Want(0)
 }
 

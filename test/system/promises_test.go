@@ -340,10 +340,8 @@ func TestPromise10NoOverclaiming(t *testing.T) {
 	}
 	r.Aegis("init", "--robot", "r3", "--board", "rpi4", "--rules", "basic", "--dir", "r3", "--allow-unsigned").Want(2, "sim board only")
 
-	readme, err := os.ReadFile(filepath.Join(rig.Root(), "README.md"))
-	rig.Must(t, err)
 	for _, admission := range []string{"not a safety-rated device", "hardwired e-stop", "emulation"} {
-		if firstScreen := readme[:min(len(readme), 2000)]; !strings.Contains(string(firstScreen), admission) {
+		if firstScreen := readme(t)[:2000]; !strings.Contains(firstScreen, admission) {
 			t.Errorf("the README's first screen does not say %q", admission)
 		}
 	}

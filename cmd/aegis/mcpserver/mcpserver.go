@@ -46,10 +46,12 @@ cancels that call or goes away, the robot is halted. There is no tool that reset
 				return err
 			}
 			defer gate.Close()
-			// A client that has gone must not kill this process before it has halted the robot.
+			// A client or a terminal that has gone must not kill this process before it has halted the robot.
 			signal.Ignore(syscall.SIGPIPE)
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
+			defer stop()
 			s := &server{gate: gate, longestMove: longestMove, log: slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))}
-			return s.run(cmd.Context(), remote.Robots[0])
+			return s.run(ctx, remote.Robots[0])
 		},
 	}
 	remote.AddFlags(cmd)
