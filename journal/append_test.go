@@ -288,13 +288,10 @@ func TestAnOlderCopyCannotClearAHalt(t *testing.T) {
 	check(t, j.Anchor(ctx))
 	older := r.disk.Clone()
 	r.append(j, r.halt())
-	check(t, j.Anchor(ctx))
-	check(t, j.Close())
+	r.stop(j)
 
 	r.disk = older
-	if _, err := r.try(journal.Open); !errors.Is(err, journal.ErrDamaged) || !strings.Contains(err.Error(), "aegis journal recover") {
-		t.Errorf("the older copy: %v", err)
-	}
+	wantDamage(t, second(r.try(journal.Open)), "aegis journal recover")
 }
 
 func TestAnchorSparesTheCounter(t *testing.T) {
@@ -313,11 +310,7 @@ func TestAnchorSparesTheCounter(t *testing.T) {
 
 func TestAJournalCopiedToAnotherTPMDoesNotOpen(t *testing.T) {
 	t.Parallel()
-	r := newSimulatedRobot(t)
-	check(t, r.create().Close())
 	other := newRobot(t)
-	other.disk = r.disk
-	if _, err := other.try(journal.Open); !errors.Is(err, journal.ErrDamaged) {
-		t.Errorf("Open: %v", err)
-	}
+	other.disk = newSimulatedRobot(t).withRuns(0).disk
+	wantDamage(t, second(other.try(journal.Open)), "another TPM")
 }

@@ -1,7 +1,6 @@
 package journal_test
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"runtime"
@@ -85,7 +84,7 @@ func BenchmarkLongService(b *testing.B) {
 			for r.lastID < records {
 				r.append(j, r.batch(250))
 			}
-			check(b, errors.Join(j.Anchor(ctx), j.Close()))
+			r.stop(j)
 			b.Run("open", func(b *testing.B) { benchmarkOpen(b, r) })
 			for name, job := range map[string]func(*journal.Reader) error{
 				"verify": func(reader *journal.Reader) error { return second(reader.Verify(ctx, journal.Checks{})) },
@@ -107,8 +106,6 @@ func BenchmarkLongService(b *testing.B) {
 		})
 	}
 }
-
-func second[T any](_ T, err error) error { return err }
 
 func benchmarkOpen(b *testing.B, r *robot) {
 	for b.Loop() {

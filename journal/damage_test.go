@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"io/fs"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -18,44 +16,6 @@ import (
 	"aegis/journal"
 	"aegis/journal/receipt"
 )
-
-const (
-	ring         = "write-ahead"
-	firstSegment = "00000001.db"
-	page         = 4096
-)
-
-func (r *robot) path(name string) string { return filepath.Join(r.options.Dir, name) }
-
-func (r *robot) edit(name string, change func([]byte) []byte) {
-	check(r.tb, os.WriteFile(r.path(name), change(contentOf(r.tb, r.path(name))), 0o600))
-}
-
-func filesIn(tb testing.TB, dir string) map[string][]byte {
-	files := map[string][]byte{}
-	entries, err := os.ReadDir(dir)
-	if !errors.Is(err, fs.ErrNotExist) {
-		check(tb, err)
-	}
-	for _, entry := range entries {
-		if name := entry.Name(); name == ring || strings.HasSuffix(name, ".db") {
-			files[name] = contentOf(tb, filepath.Join(dir, name))
-		}
-	}
-	return files
-}
-
-// newRestartedRobot returns a stopped journal of one segment, with a block of 100 records for each run.
-func newRestartedRobot(tb testing.TB, runs int) *robot {
-	r := newRobot(tb)
-	check(tb, r.create().Close())
-	for range runs {
-		j := r.open()
-		r.append(j, r.batch(100))
-		check(tb, errors.Join(j.Anchor(ctx), j.Close()))
-	}
-	return r
-}
 
 func zeroFrom(start, n int) func([]byte) []byte {
 	return func(data []byte) []byte {
@@ -88,20 +48,16 @@ func TestDamageIsNamedKeptAndRecoveredFrom(t *testing.T) {
 		}, "block 2 (from record 100)", 200},
 		"older copy": {func(r *robot) {
 			older := copyOf(t, r.options.Dir)
-			j := r.open()
-			r.append(j, r.halt())
-			check(t, errors.Join(j.Anchor(ctx), j.Close()))
+			r.run(r.halt())
 			r.options.Dir = older
 		}, "older copy", 300},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRestartedRobot(t, 3)
+			r := newRobot(t).withRuns(3, 100)
 			c.harm(r)
 			before := filesIn(t, r.options.Dir)
-			_, err := r.try(journal.Open)
-			wantDamage(t, err, c.place)
-			_, err = verify(r.own())
-			wantDamage(t, err, c.place)
+			wantDamage(t, second(r.try(journal.Open)), c.place)
+			wantDamage(t, second(verify(r.own())), c.place)
 
 			done, err := journal.Recover(ctx, r.options, "")
 			check(t, err)
@@ -139,7 +95,7 @@ func (r *robot) wantNewLog() {
 func TestIDsRiseAcrossRecoveriesOfADeletedJournal(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		r := newRestartedRobot(t, 1)
+		r := newRobot(t).withRuns(1, 100)
 		for range 2 {
 			check(t, os.RemoveAll(r.options.Dir))
 			_, err := journal.Recover(ctx, r.options, "")
@@ -158,7 +114,7 @@ func TestIDsRiseAcrossRecoveriesOfADeletedJournal(t *testing.T) {
 
 func TestRecoverLeavesASoundJournalAlone(t *testing.T) {
 	t.Parallel()
-	r := newRestartedRobot(t, 1)
+	r := newRobot(t).withRuns(1, 100)
 	if _, err := journal.Recover(ctx, r.options, ""); !errors.Is(err, journal.ErrNotDamaged) {
 		t.Errorf("Recover: %v", err)
 	}
@@ -167,7 +123,7 @@ func TestRecoverLeavesASoundJournalAlone(t *testing.T) {
 
 func TestRecordsAfterDamageCanStillBeListed(t *testing.T) {
 	t.Parallel()
-	r := newRestartedRobot(t, 3)
+	r := newRobot(t).withRuns(3, 100)
 	r.edit(firstSegment, func(data []byte) []byte {
 		data[bytes.Index(data, journal.StoredBlocks(t, r.options.Dir)[2])+500]++
 		return data
@@ -187,7 +143,7 @@ func TestRecordsAfterDamageCanStillBeListed(t *testing.T) {
 
 func TestRemovedSegmentsAreMissed(t *testing.T) {
 	t.Parallel()
-	r := newSeasonedRobot(t)
+	r := newRobot(t).withSegments()
 	whole := r.options.Dir
 	for name, place := range map[string]string{firstSegment: "records 0 to 99", "00000002.db": "00000002.db", "00000005.db": ""} {
 		r.options.Dir = copyOf(t, whole)
@@ -199,8 +155,7 @@ func TestRemovedSegmentsAreMissed(t *testing.T) {
 			continue
 		}
 		wantDamage(t, err, place)
-		_, err = r.try(journal.Open)
-		wantDamage(t, err, place)
+		wantDamage(t, second(r.try(journal.Open)), place)
 	}
 }
 
@@ -211,7 +166,7 @@ func TestPagesThatWouldCrashBboltAreDamage(t *testing.T) {
 		branch: func(p []byte, number int) { binary.NativeEndian.PutUint64(p[24:], uint64(number)) }, // its own first child
 		leaf:   func(p []byte, _ int) { binary.NativeEndian.PutUint32(p[28:], 1<<31-1) },             // a value of 2 GiB
 	} {
-		r := newRestartedRobot(t, 0)
+		r := newRobot(t).withRuns(0)
 		journal.AddEmptyBlocks(t, r.options.Dir, 20)
 		r.edit(firstSegment, func(data []byte) []byte {
 			for number := range len(data) / page {
@@ -221,8 +176,7 @@ func TestPagesThatWouldCrashBboltAreDamage(t *testing.T) {
 			}
 			return data
 		})
-		_, err := r.try(journal.Open)
-		wantDamage(t, err, "index pages")
+		wantDamage(t, second(r.try(journal.Open)), "index pages")
 	}
 }
 
@@ -238,13 +192,12 @@ func TestAJournalDeletedUnderTheGateTakesNoRecords(t *testing.T) {
 
 func TestAnUnauthenticTailIsSetAsideAndNeverSigned(t *testing.T) {
 	t.Parallel()
-	r := newRestartedRobot(t, 1)
+	r := newRobot(t).withRuns(1, 100)
 	journal.ForgeCommit(t, r.options.Dir, `{"kind":"reset","msg_id":101,"timestamp":""}`)
 	if report := mustVerify(t, r.public()); report.Signed != 100 || report.Unsigned != 1 {
 		t.Errorf("a stranger sees %+v", report)
 	}
-	_, err := verify(r.own())
-	wantDamage(t, err, "record 100")
+	wantDamage(t, second(verify(r.own())), "record 100")
 
 	j := r.open()
 	if resumed := j.Resumed(); resumed.SetAsideRecords != 1 || !bytes.Contains(contentOf(t, r.path(resumed.SetAside)), []byte("reset")) {

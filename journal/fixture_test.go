@@ -60,17 +60,8 @@ func openFixture(t *testing.T, fixture string) {
 	}
 	j := r.open()
 	r.wantResumed(j, 22)
-	check(t, errors.Join(j.Anchor(ctx), j.Close()))
+	r.stop(j)
 	mustVerify(t, r.own(), kept)
-}
-
-func robotIn(t *testing.T, dir string, id receipt.Identity, keys *tpm.Keys) *robot {
-	r := newRobot(t)
-	r.options = journal.Options{Dir: filepath.Join(dir, "journal"), Identity: id, Signer: keys}
-	var err error
-	r.verifier, err = receipt.NewVerifier(id)
-	check(t, err)
-	return r
 }
 
 func writeFixture(t *testing.T, path string) {
@@ -86,7 +77,7 @@ func writeFixture(t *testing.T, path string) {
 	r.append(j, r.batch(10))
 	check(t, second(journal.Archive(ctx, r.public(), filepath.Join(dir, "archive"), 0)))
 	r.append(j, r.batch(10))
-	check(t, errors.Join(j.Anchor(ctx), j.Close()))
+	r.stop(j)
 	j = r.open()
 	r.serve(j)
 	r.append(j, r.halt())

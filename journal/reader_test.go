@@ -1,15 +1,11 @@
 package journal_test
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"hash/crc32"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -19,104 +15,9 @@ import (
 	"aegis/journal/receipt"
 )
 
-// public is the journal as a stranger has it, and own as the robot does.
-func (r *robot) public() journal.Source {
-	s := journal.Source{Path: r.options.Dir, Socket: r.socket, Identity: r.options.Identity}
-	if r.disk != nil {
-		s.Storage = r.disk.Clone().Storage()
-	}
-	return s
-}
-
-func (r *robot) own() journal.Source {
-	s := r.public()
-	s.Signer = r.options.Signer
-	return s
-}
-
-func (r *robot) at(path string) journal.Source {
-	return journal.Source{Path: path, Identity: r.options.Identity}
-}
-
-func (r *robot) serve(j *journal.Journal) {
-	dir, err := os.MkdirTemp("", "aegis") // a socket's path must be short
-	check(r.tb, err)
-	r.tb.Cleanup(func() { os.RemoveAll(dir) })
-	r.socket = filepath.Join(dir, "journal.sock")
-	l, err := net.Listen("unix", r.socket)
-	check(r.tb, err)
-	j.Serve(l)
-}
-
-func read(tb testing.TB, s journal.Source) *journal.Reader {
-	tb.Helper()
-	reader, err := journal.Read(ctx, s)
-	check(tb, err)
-	return reader
-}
-
-func verify(s journal.Source, kept ...*receipt.Receipt) (journal.Report, error) {
-	reader, err := journal.Read(ctx, s)
-	if err != nil {
-		return journal.Report{}, err
-	}
-	return reader.Verify(ctx, journal.Checks{Receipts: kept})
-}
-
-func mustVerify(tb testing.TB, s journal.Source, kept ...*receipt.Receipt) journal.Report {
-	tb.Helper()
-	report, err := verify(s, kept...)
-	check(tb, err)
-	return report
-}
-
-func wantDamage(tb testing.TB, err error, text string) {
-	tb.Helper()
-	if !errors.Is(err, journal.ErrDamaged) || !strings.Contains(err.Error(), text) {
-		tb.Errorf("got %v, want damage with %q", err, text)
-	}
-}
-
-func ids(tb testing.TB, s journal.Source, filter journal.Filter) (found []uint64) {
-	tb.Helper()
-	for entry, err := range read(tb, s).Records(ctx, filter) {
-		check(tb, err)
-		record, err := receipt.ParseRecord(entry.Leaf)
-		check(tb, err)
-		found = append(found, record.MsgID)
-	}
-	return found
-}
-
-func span(first, last uint64) (all []uint64) {
-	for id := first; id <= last; id++ {
-		all = append(all, id)
-	}
-	return all
-}
-
-// newSeasonedRobot returns a stopped journal of several segments, with the ids 1 to 404. Each 101st is a halt.
-func newSeasonedRobot(tb testing.TB) *robot { return newRobot(tb).season() }
-
-func (r *robot) season() *robot {
-	tb := r.tb
-	r.options.MaxBytes = journal.MinBytes
-	j := r.create()
-	for range 4 {
-		for range 3 {
-			r.append(j, r.batch(33))
-		}
-		r.append(j, r.bulky(1100<<10))
-		r.append(j, r.halt())
-		check(tb, j.Anchor(ctx))
-	}
-	check(tb, j.Close())
-	return r
-}
-
 func TestFilters(t *testing.T) {
 	t.Parallel()
-	r := newSeasonedRobot(t)
+	r := newRobot(t).withSegments()
 	at := func(id int) time.Time { return epoch.Add(time.Duration(id) * 100 * time.Millisecond) }
 	halts := []receipt.Kind{receipt.KindHalt}
 	for name, c := range map[string]struct {
@@ -142,50 +43,9 @@ func TestFilters(t *testing.T) {
 	}
 }
 
-func (r *robot) export(filter journal.Filter) (path string) {
-	var out bytes.Buffer
-	_, err := read(r.tb, r.public()).Export(ctx, &out, filter)
-	check(r.tb, err)
-	return r.file(out.Bytes())
-}
-
-func (r *robot) file(data []byte) (path string) {
-	path = filepath.Join(r.tb.TempDir(), "export.jsonl")
-	check(r.tb, os.WriteFile(path, data, 0o600))
-	return path
-}
-
-func contentOf(tb testing.TB, path string) []byte {
-	tb.Helper()
-	data, err := os.ReadFile(path)
-	check(tb, err)
-	return data
-}
-
-func TestAnExportVerifiesAsPeopleSaveIt(t *testing.T) {
-	t.Parallel()
-	r := newRobot(t)
-	j := r.create()
-	r.append(j, r.batch(5))
-	check(t, errors.Join(j.Anchor(ctx), j.Close()))
-	data := contentOf(t, r.export(journal.Filter{}))
-	windows := "\uFEFF" + strings.TrimSpace(strings.ReplaceAll(string(data), "\n", "\r\n"))
-	if report := mustVerify(t, r.at(r.file([]byte(windows)))); report.Signed != 5 {
-		t.Errorf("%+v", report)
-	}
-	_, plain, _ := bytes.Cut(data, []byte("\n"))
-	if _, err := verify(r.at(r.file(plain))); err == nil || !strings.Contains(err.Error(), "not an export with evidence") {
-		t.Errorf("records alone: %v", err)
-	}
-	_, err := verify(newRobot(t).at(r.file(data)))
-	wantDamage(t, err, "not signed by")
-	_, err = verify(r.at(r.file(bytes.Replace(data, []byte(`"format":1`), []byte(`"format":"1"`), 1))))
-	wantDamage(t, err, "line 1")
-}
-
 func TestAnyRecordHasATPMProof(t *testing.T) {
 	t.Parallel()
-	r := newSeasonedRobot(t)
+	r := newRobot(t).withSegments()
 	reader := read(t, r.public())
 	for _, id := range []uint64{1, 2, 99, 100, 101, 102, 256, 257, 403, 404} {
 		r.wantProof(reader, id)
@@ -194,17 +54,6 @@ func TestAnyRecordHasATPMProof(t *testing.T) {
 		if _, err := reader.Proof(ctx, id); err == nil {
 			t.Errorf("a proof for the id %d", id)
 		}
-	}
-}
-
-func (r *robot) wantProof(reader *journal.Reader, id uint64) {
-	r.tb.Helper()
-	proof, err := reader.Proof(ctx, id)
-	check(r.tb, err)
-	got, err := r.verifier.Proof(proof)
-	check(r.tb, err)
-	if got.Record.MsgID != id {
-		r.tb.Errorf("the proof for %d is of %d", id, got.Record.MsgID)
 	}
 }
 
@@ -268,11 +117,9 @@ func TestKeptReceiptsShowACutTailAndARewrite(t *testing.T) {
 	j.Close()
 	r.disk = older
 	mustVerify(t, r.own())
-	_, err := verify(r.own(), kept...)
-	wantDamage(t, err, "the kept receipt for msg_id 2 signed 2 records")
+	wantDamage(t, second(verify(r.own(), kept...)), "the kept receipt for msg_id 2 signed 2 records")
 	r.append(r.open(), r.batch(5))
-	_, err = verify(r.own(), kept...)
-	wantDamage(t, err, "record 1")
+	wantDamage(t, second(verify(r.own(), kept...)), "record 1")
 }
 
 func TestReadingARunningJournal(t *testing.T) {
@@ -329,31 +176,10 @@ func TestAStoppedReaderDoesNotStallTheGate(t *testing.T) {
 
 func TestProgressReachesItsTotal(t *testing.T) {
 	t.Parallel()
-	source, last := newSeasonedRobot(t).public(), ""
+	source, last := newRobot(t).withSegments().public(), ""
 	source.Progress = func(done, total uint64) { last = fmt.Sprint(done, "/", total) }
 	mustVerify(t, source)
 	if last != "404/404" {
 		t.Errorf("progress ended at %s", last)
 	}
-}
-
-func TestAnEditedExportNamesTheStretch(t *testing.T) {
-	t.Parallel()
-	r := newRobot(t)
-	j := r.create()
-	r.append(j, r.batch(100))
-	check(t, errors.Join(j.Anchor(ctx), j.Close()))
-	lines := slices.Collect(bytes.Lines(contentOf(t, r.export(journal.Filter{}))))
-	lines[40] = bytes.Replace(lines[40], []byte(`"intent"`), []byte(`"halt"`), 1)
-	_, err := verify(r.at(r.file(bytes.Join(lines, nil))))
-	wantDamage(t, err, "lines 34 to 66")
-
-	// Whoever also mends the sum is left with the signature.
-	var sum uint32
-	for _, line := range lines[33:65] {
-		sum = crc32.Update(sum, crc32.MakeTable(crc32.Castagnoli), bytes.TrimSpace(line))
-	}
-	lines[65] = fmt.Appendf(nil, "{\"sum\":%d}\n", sum)
-	_, err = verify(r.at(r.file(bytes.Join(lines, nil))))
-	wantDamage(t, err, "after the TPM signed it")
 }

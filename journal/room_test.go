@@ -18,17 +18,6 @@ import (
 	"aegis/journal/receipt"
 )
 
-func folderBytes(tb testing.TB, dir string) (total int64) {
-	entries, err := os.ReadDir(dir)
-	check(tb, err)
-	for _, entry := range entries {
-		info, err := entry.Info()
-		check(tb, err)
-		total += info.Size()
-	}
-	return total
-}
-
 // fill appends until that fails.
 func (r *robot) fill(j *journal.Journal) (err error) {
 	for i := 0; i < 1000 && err == nil; i++ {
@@ -114,74 +103,6 @@ func TestDropOldestKeepsTheCapAndSaysSo(t *testing.T) {
 	})
 }
 
-func TestTheArchiveAndTheRestEachVerify(t *testing.T) {
-	t.Parallel()
-	r, to := newSeasonedRobot(t), filepath.Join(t.TempDir(), "archive")
-	archive := func(source journal.Source, keep int64) journal.Report {
-		t.Helper()
-		report, err := journal.Archive(ctx, source, to, keep)
-		check(t, err)
-		all := append(ids(t, r.at(to), journal.Filter{}), ids(t, r.public(), journal.Filter{})...)
-		rest := mustVerify(t, r.own())
-		if !slices.Equal(all, span(1, r.lastID)) || rest.Removed != "archived" || mustVerify(t, r.at(to)).Signed != rest.First {
-			t.Fatalf("together they have %v; the rest: %+v", all, rest)
-		}
-		return report
-	}
-	if _, err := journal.Archive(ctx, r.public(), to, 0); err == nil {
-		t.Error("archived with neither the gate nor the TPM")
-	}
-	if report := archive(r.own(), 1<<20); report.Records == 0 || report.Records == r.lastID {
-		t.Errorf("with the gate stopped: %+v", report)
-	}
-	j := r.open()
-	r.serve(j)
-	r.append(j, r.batch(5))
-	if report := archive(r.public(), 0); report.Records != r.lastID {
-		t.Errorf("with the gate running: %+v", report)
-	}
-	if report := archive(r.public(), 0); report.Kind != "" {
-		t.Errorf("with nothing to move: %+v", report)
-	}
-	r.wantProof(read(t, r.at(to)), r.lastID)
-	r.receipt(j)
-	r.wantProof(read(t, r.public()), r.lastID)
-
-	segments, err := filepath.Glob(filepath.Join(to, "*.db"))
-	check(t, err)
-	for _, gone := range []int{0, 1, len(segments) - 1} {
-		damaged := copyOf(t, to)
-		check(t, os.Remove(filepath.Join(damaged, filepath.Base(segments[gone]))))
-		_, err := verify(r.at(damaged))
-		wantDamage(t, err, "")
-	}
-}
-
-func copyOf(tb testing.TB, dir string) string {
-	to := filepath.Join(tb.TempDir(), "copy")
-	check(tb, os.CopyFS(to, os.DirFS(dir)))
-	return to
-}
-
-func TestArchiveHarmsNeitherSide(t *testing.T) {
-	t.Parallel()
-	r, other, taken := newSeasonedRobot(t), newRobot(t), t.TempDir()
-	other.rng.Uint64() // so that its records differ
-	other.season()
-	_, err := journal.Archive(ctx, other.own(), taken, 2<<20)
-	check(t, err)
-	for _, to := range []string{taken, other.options.Dir, r.options.Dir} {
-		if _, err := journal.Archive(ctx, r.own(), to, 0); err == nil {
-			t.Errorf("archived into %s", to)
-		}
-	}
-	mustVerify(t, other.at(taken))
-	mustVerify(t, other.own())
-	if report := mustVerify(t, r.own()); report.Records != r.lastID {
-		t.Errorf("%+v", report)
-	}
-}
-
 // The test runs again in a mount namespace of its own, where it may mount a small filesystem.
 // It is not parallel, because a fork holds the file locks of other tests for a moment.
 func TestAReallyFullFilesystem(t *testing.T) {
@@ -243,7 +164,7 @@ func TestARoverCommandTakesAtMost250Bytes(t *testing.T) {
 				r.append(j, r.batch(batch))
 				time.Sleep(100 * time.Millisecond)
 			}
-			check(t, errors.Join(j.Anchor(ctx), j.Close()))
+			r.stop(j)
 			each := uint64(len(contentOf(t, r.path(firstSegment)))) / r.lastID
 			if t.Logf("%s: %d bytes a record", name, each); each > 250 {
 				t.Fail()

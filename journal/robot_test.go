@@ -4,8 +4,11 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net"
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -38,12 +41,18 @@ type robot struct {
 func newRobot(tb testing.TB) *robot {
 	tb.Helper()
 	tpm := tpmtest.NewFake()
-	id := receipt.NewIdentity("rover", tpm.ReceiptKey(), tpm.TPMKey())
+	r := robotIn(tb, tb.TempDir(), receipt.NewIdentity("rover", tpm.ReceiptKey(), tpm.TPMKey()), tpm)
+	r.tpm = tpm
+	return r
+}
+
+func robotIn(tb testing.TB, dir string, id receipt.Identity, keys journal.Signer) *robot {
+	tb.Helper()
 	verifier, err := receipt.NewVerifier(id)
 	check(tb, err)
 	return &robot{
-		tb: tb, tpm: tpm, verifier: verifier, rng: rand.New(rand.NewPCG(1, 2)),
-		options: journal.Options{Dir: filepath.Join(tb.TempDir(), "journal"), Identity: id, Signer: tpm},
+		tb: tb, verifier: verifier, rng: rand.New(rand.NewPCG(1, 2)),
+		options: journal.Options{Dir: filepath.Join(dir, "journal"), Identity: id, Signer: keys},
 	}
 }
 
@@ -162,4 +171,62 @@ func (r *robot) wantResumed(j *journal.Journal, last uint64) {
 	if got := r.receipt(j).Index; got != last {
 		r.tb.Fatalf("the next record has index %d, want %d", got, last)
 	}
+}
+
+func (r *robot) serve(j *journal.Journal) {
+	dir, err := os.MkdirTemp("", "aegis") // a socket's path must be short
+	check(r.tb, err)
+	r.tb.Cleanup(func() { os.RemoveAll(dir) })
+	r.socket = filepath.Join(dir, "journal.sock")
+	l, err := net.Listen("unix", r.socket)
+	check(r.tb, err)
+	j.Serve(l)
+}
+
+// stop ends a run as a gate does.
+func (r *robot) stop(j *journal.Journal) {
+	r.tb.Helper()
+	check(r.tb, errors.Join(j.Anchor(ctx), j.Close()))
+}
+
+// run starts a gate, has the TPM sign each batch, and stops it again. That makes one block.
+func (r *robot) run(batches ...journal.Batch) {
+	r.tb.Helper()
+	j := r.open()
+	for _, b := range batches {
+		r.append(j, b)
+		check(r.tb, j.Anchor(ctx))
+	}
+	r.stop(j)
+}
+
+// withRuns gives the robot a stopped journal of one segment, with n runs of batches of these sizes.
+func (r *robot) withRuns(n int, sizes ...int) *robot {
+	r.tb.Helper()
+	check(r.tb, r.create().Close())
+	for range n {
+		var batches []journal.Batch
+		for _, size := range sizes {
+			batches = append(batches, r.batch(size))
+		}
+		r.run(batches...)
+	}
+	return r
+}
+
+// withSegments gives the robot a stopped journal of five segments, with the ids 1 to 404. Each 101st is a halt.
+func (r *robot) withSegments() *robot {
+	r.tb.Helper()
+	r.options.MaxBytes = journal.MinBytes
+	j := r.create()
+	for range 4 {
+		for range 3 {
+			r.append(j, r.batch(33))
+		}
+		r.append(j, r.bulky(1100<<10))
+		r.append(j, r.halt())
+		check(r.tb, j.Anchor(ctx))
+	}
+	r.stop(j)
+	return r
 }

@@ -1,0 +1,71 @@
+package journal_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"aegis/journal"
+)
+
+func TestTheArchiveAndTheRestEachVerify(t *testing.T) {
+	t.Parallel()
+	r, to := newRobot(t).withSegments(), filepath.Join(t.TempDir(), "archive")
+	archive := func(source journal.Source, keep int64) journal.Report {
+		t.Helper()
+		report, err := journal.Archive(ctx, source, to, keep)
+		check(t, err)
+		all := append(ids(t, r.at(to), journal.Filter{}), ids(t, r.public(), journal.Filter{})...)
+		rest := mustVerify(t, r.own())
+		if !slices.Equal(all, span(1, r.lastID)) || rest.Removed != "archived" || mustVerify(t, r.at(to)).Signed != rest.First {
+			t.Fatalf("together they have %v; the rest: %+v", all, rest)
+		}
+		return report
+	}
+	if _, err := journal.Archive(ctx, r.public(), to, 0); err == nil {
+		t.Error("archived with neither the gate nor the TPM")
+	}
+	if report := archive(r.own(), 1<<20); report.Records == 0 || report.Records == r.lastID {
+		t.Errorf("with the gate stopped: %+v", report)
+	}
+	j := r.open()
+	r.serve(j)
+	r.append(j, r.batch(5))
+	if report := archive(r.public(), 0); report.Records != r.lastID {
+		t.Errorf("with the gate running: %+v", report)
+	}
+	if report := archive(r.public(), 0); report.Kind != "" {
+		t.Errorf("with nothing to move: %+v", report)
+	}
+	r.wantProof(read(t, r.at(to)), r.lastID)
+	r.receipt(j)
+	r.wantProof(read(t, r.public()), r.lastID)
+
+	segments, err := filepath.Glob(filepath.Join(to, "*.db"))
+	check(t, err)
+	for _, gone := range []int{0, 1, len(segments) - 1} {
+		damaged := copyOf(t, to)
+		check(t, os.Remove(filepath.Join(damaged, filepath.Base(segments[gone]))))
+		wantDamage(t, second(verify(r.at(damaged))), "")
+	}
+}
+
+func TestArchiveHarmsNeitherSide(t *testing.T) {
+	t.Parallel()
+	r, other, taken := newRobot(t).withSegments(), newRobot(t), t.TempDir()
+	other.rng.Uint64() // so that its records differ
+	other.withSegments()
+	_, err := journal.Archive(ctx, other.own(), taken, 2<<20)
+	check(t, err)
+	for _, to := range []string{taken, other.options.Dir, r.options.Dir} {
+		if _, err := journal.Archive(ctx, r.own(), to, 0); err == nil {
+			t.Errorf("archived into %s", to)
+		}
+	}
+	mustVerify(t, other.at(taken))
+	mustVerify(t, other.own())
+	if report := mustVerify(t, r.own()); report.Records != r.lastID {
+		t.Errorf("%+v", report)
+	}
+}
