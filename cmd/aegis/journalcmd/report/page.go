@@ -127,6 +127,7 @@ func (r *run) view(links map[uint64]uint64) runView {
 type haltView struct {
 	fate.Entry
 	Title, When, ClockRead string
+	LastRecord, Reset      string
 	// Crash is set if the lead-up ends at the last record and not at the halt.
 	Crash            bool
 	Clause           []sourceLine
@@ -158,6 +159,12 @@ func (h *halt) view() haltView {
 	if h.run != nil && h.run.stepped != h.stepped {
 		v.When, v.ClockRead = clockTime(h.Timestamp, h.run.stepped-h.stepped), v.When
 	}
+	if last := h.lastBefore; last != nil {
+		v.LastRecord = fmt.Sprintf("%s, msg_id %d", clockTime(last.Timestamp, 0), last.MsgID)
+	}
+	if h.reset != nil {
+		v.Reset = h.describeReset()
+	}
 	readings, states := members[reading](h.Readings), members[*float64](h.Holds)
 	for _, name := range slices.Sorted(maps.Keys(readings)) {
 		value, _ := json.Marshal(readings[name].Value) // it was just decoded
@@ -182,6 +189,26 @@ func (h *halt) view() haltView {
 	}
 	v.Checks = newest(v.Checks, checksInTheList)
 	return v
+}
+
+// describeReset puts the sender's own words last, so that they cannot pass for the gate's.
+func (h *halt) describeReset() string {
+	r := h.reset
+	text := "at " + clockTime(r.Timestamp, 0)
+	if r.Boot == h.Boot {
+		text = length(r.MonoNs-h.MonoNs) + " later"
+	}
+	text += fmt.Sprintf(", msg_id %d", r.MsgID)
+	if r.Sender != "" {
+		text += ", from " + r.Sender
+	}
+	if r.Forgot != nil {
+		text += ", forgetting " + strings.Join(r.Forgot, ", ")
+	}
+	if r.Reason != "" {
+		text += ": " + r.Reason
+	}
+	return text
 }
 
 func newest[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }

@@ -30,6 +30,8 @@ type Builder struct {
 	haltsLeftOut int
 	fates        map[fate.Fate]int
 
+	// inForce is the halt that the next reset ends.
+	inForce     *halt
 	rules       string
 	flight      []receipt.Sample
 	recent      []fate.Entry
@@ -67,6 +69,8 @@ type halt struct {
 	rules    string
 	commands []fate.Entry
 	samples  []receipt.Sample
+	// lastBefore is the last record of a run that crashed, and reset the record that ended the halt.
+	lastBefore, reset *receipt.Record
 	// crowded is set if commands lacks some of the lead-up's.
 	crowded bool
 }
@@ -80,7 +84,7 @@ func NewBuilder(maxHalts int) *Builder {
 func (b *Builder) Add(e fate.Entry, selected bool) {
 	if e.AfterGap { // the missing records may hold a halt, or a start with other rules
 		b.endRun("records missing")
-		b.rules = ""
+		b.rules, b.inForce = "", nil
 	}
 	switch e.Kind {
 	case receipt.KindUncleanStop, receipt.KindRecovered:
@@ -94,6 +98,9 @@ func (b *Builder) Add(e fate.Entry, selected bool) {
 		b.rules = e.Rules
 		b.enter(e, false)
 	case receipt.KindReset:
+		if b.inForce != nil {
+			b.inForce.reset, b.inForce = e.Record, nil
+		}
 		if b.current != nil { // otherwise it was made ahead, with the gate stopped
 			b.enter(e, true)
 		}
@@ -159,14 +166,14 @@ func (b *Builder) remember(e fate.Entry) {
 
 func (b *Builder) addHalt(e fate.Entry, selected bool) {
 	h := &halt{Entry: e, endNs: e.MonoNs, rules: b.rules, samples: b.flight}
-	if b.flight = nil; !selected {
+	if b.flight, b.inForce = nil, h; !selected {
 		return
 	}
 	h.commands = slices.Clone(b.recent)
 	if e.Kind == receipt.KindHalt {
 		h.run, h.stepped = b.current, b.current.stepped
 	} else if b.current != nil {
-		h.endNs = b.current.last.MonoNs
+		h.lastBefore, h.endNs = b.current.last, b.current.last.MonoNs
 	}
 	h.crowded = b.forgotten != nil && b.forgotten.MonoNs >= h.endNs-int64(leadUp)
 	b.halts = keepNewest(append(b.halts, h), b.maxHalts, &b.haltsLeftOut)

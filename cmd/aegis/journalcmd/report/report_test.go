@@ -82,7 +82,15 @@ func TestACrashIsPlottedFromItsIntents(t *testing.T) {
 	s.drive(1)
 	s.now = 0 // the next boot
 	s.add(receipt.Record{Kind: receipt.KindUncleanStop, Cause: "unclean_stop"})
-	s.want(t, "drive speed", `aria-label="gap"`, "Before the last record", "no shutdown")
+	s.want(t, "drive speed", `aria-label="gap"`, "Before the last record", "no shutdown", "1970-01-01 00:00:03.000, msg_id 3")
+}
+
+func TestAHaltNamesTheResetThatEndedIt(t *testing.T) {
+	s := newStory(time.Second)
+	s.add(receipt.Record{Kind: receipt.KindHalt, Cause: "button"})
+	s.want(t, "!<dt>Reset")
+	s.add(receipt.Record{Kind: receipt.KindReset, Sender: "operator", Forgot: []string{"holding(cup)"}, Reason: "<b>clear"})
+	s.want(t, "1.000 s later, msg_id 4, from operator, forgetting holding(cup): &lt;b&gt;clear")
 }
 
 func TestThePageIsBoundedAndSaysSo(t *testing.T) {
