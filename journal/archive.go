@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,7 +22,6 @@ const (
 // that ends where the journal starts, and removes nothing from the journal until the copy has verified.
 // The source needs a Signer only if no gate is running.
 func Archive(ctx context.Context, source Source, to string, keepBytes int64) (Report, error) {
-	source = source.withDefaults()
 	if own, err := os.Stat(source.Path); err == nil {
 		if target, err := os.Stat(to); err == nil && os.SameFile(own, target) {
 			return Report{}, fmt.Errorf("%s is the journal's own folder; archive to a new folder, on another disk", to)
@@ -48,8 +45,8 @@ func Archive(ctx context.Context, source Source, to string, keepBytes int64) (Re
 	if err := checkContinues(from, archive, moving[0].Number); err != nil {
 		return Report{}, err
 	}
-	if err := copySegments(ctx, from, archive, moving, source.Progress); err != nil {
-		return Report{}, err
+	if err := copySegments(ctx, from, archive, moving, source.progress); err != nil {
+		return Report{}, fmt.Errorf("%w; nothing was removed from the journal, so run this again, or archive to a new folder", err)
 	}
 	report, vouched, err := sealArchive(ctx, source, archive, keeper)
 	if err != nil {
@@ -165,51 +162,31 @@ func checkContinues(from, archive *files, oldest uint64) error {
 	return err
 }
 
-// sealArchive has the TPM sign the archive's extent, verifies it, and returns the request that was signed.
-func sealArchive(ctx context.Context, source Source, archive *files, k keeper) (Report, request, error) {
+// sealArchive has the TPM sign the archive's extent, and returns the request that was signed.
+// The new checkpoint replaces the old only once all has verified, so a failure leaves the archive as it was.
+func sealArchive(ctx context.Context, source Source, archive *files, k keeper) (report Report, vouch request, err error) {
 	held, err := archive.Segments()
 	if err != nil {
-		return Report{}, request{}, err
+		return report, vouch, err
 	}
 	first, err := firstBlock(archive, held[0].Number)
 	if err != nil {
-		return Report{}, request{}, err
+		return report, vouch, err
 	}
-	vouch := request{Do: doVouch, From: first.first(), Segment: held[len(held)-1].Number}
+	vouch = request{Do: doVouch, From: first.first(), Segment: held[len(held)-1].Number}
 	signed, err := k(vouch)
+	if err != nil {
+		return report, vouch, err
+	}
+	r, err := newReader(Source{Identity: source.Identity, Progress: source.Progress})
+	if err == nil {
+		err = r.readArchive(archive, signed.Note)
+	}
+	if err == nil {
+		report, err = r.Verify(ctx, Checks{})
+	}
 	if err == nil {
 		err = writeFile(archive.path(archiveCheckpointName), content(signed.Note))
 	}
-	if err != nil {
-		return Report{}, request{}, err
-	}
-	r, err := Read(ctx, Source{Path: archive.dir, Identity: source.Identity, Progress: source.Progress})
-	if err != nil {
-		return Report{}, request{}, err
-	}
-	report, err := r.Verify(ctx, Checks{})
 	return report, vouch, err
-}
-
-func (r *Reader) readArchive(f *files) (err error) {
-	r.kind = SourceArchive
-	if r.segments, err = f.Segments(); err != nil {
-		return err
-	}
-	if len(r.segments) == 0 {
-		return damage(f.dir, "the segments are missing")
-	}
-	note, err := readAtMost(f.path(archiveCheckpointName), maxNoteBytes)
-	if err != nil {
-		return err
-	}
-	signed, err := r.verifier.Checkpoint(note)
-	if err != nil {
-		r.damage = damage(archiveCheckpointName, "%v", err)
-		return nil
-	}
-	r.end = checkpoint{size: signed.Size, root: signed.Root, mark: signed.Extension, fromNote: note}
-	r.last.size = signed.Size
-	r.last.log, _ = strconv.ParseUint(strings.TrimPrefix(signed.Origin, r.source.Identity.KeyName()+"/"), 10, 64)
-	return nil
 }

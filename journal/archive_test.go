@@ -1,6 +1,7 @@
 package journal_test
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,6 +49,9 @@ func TestTheArchiveAndTheRestEachVerify(t *testing.T) {
 		damaged := copyOf(t, to)
 		check(t, os.Remove(filepath.Join(damaged, filepath.Base(segments[gone]))))
 		wantDamage(t, second(verify(r.at(damaged))), "")
+		if _, problems := readable(t, r.at(damaged)); gone > 0 && problems == 0 {
+			t.Errorf("a listing does not miss %s", segments[gone])
+		}
 	}
 }
 
@@ -67,5 +71,36 @@ func TestArchiveHarmsNeitherSide(t *testing.T) {
 	mustVerify(t, other.own())
 	if report := mustVerify(t, r.own()); report.Records != r.lastID {
 		t.Errorf("%+v", report)
+	}
+}
+
+func TestAnArchiveStillVerifiesAfterAFailureToAddToIt(t *testing.T) {
+	t.Parallel()
+	for name, spoil := range map[string]func(r *robot, source *journal.Source, interrupt func()){
+		"interrupted": func(_ *robot, source *journal.Source, interrupt func()) {
+			source.Progress = func(_, _ uint64) { interrupt() }
+		},
+		"the journal is damaged": func(r *robot, _ *journal.Source, _ func()) { r.edit("00000004.db", zeroFrom(0, 2*page)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, to := newRobot(t).withSegments(), t.TempDir()
+			held, err := journal.Archive(ctx, r.own(), to, 1500<<10)
+			check(t, err)
+			source := r.own()
+			brief, interrupt := context.WithCancel(ctx)
+			defer interrupt()
+			spoil(r, &source, interrupt)
+			if _, err := journal.Archive(brief, source, to, 0); err == nil {
+				t.Fatal("it went through")
+			}
+			if got := mustVerify(t, r.at(to)); got != held || !slices.Equal(ids(t, r.at(to), journal.Filter{}), span(1, held.Records)) {
+				t.Errorf("the archive had %+v, and has %+v", held, got)
+			}
+			if brief.Err() != nil {
+				if all, err := journal.Archive(ctx, r.own(), to, 0); err != nil || all.Signed != 404 {
+					t.Errorf("run again: %+v, %v", all, err)
+				}
+			}
+		})
 	}
 }

@@ -22,19 +22,27 @@ type audit struct {
 	receipts      []*receipt.Receipt // still to come, by index
 	receiptHeads  []*receipt.Receipt // still to come, by the size of their checkpoint
 	file          string
-	lastLeaf      []byte
+	lastID        uint64 // the highest msg_id so far
 	vouchedTo     uint64 // the size of the last head that held
 	firstUnsureID uint64 // the msg_id of the record at vouchedTo
 }
 
-func newAudit(checks Checks) *audit {
-	sortedBy := func(key func(*receipt.Receipt) uint64) []*receipt.Receipt {
-		return slices.SortedFunc(slices.Values(checks.Receipts), func(a, b *receipt.Receipt) int { return cmp.Compare(key(a), key(b)) })
-	}
-	return &audit{
-		each:         checks.Each,
-		receipts:     sortedBy(func(r *receipt.Receipt) uint64 { return r.Index }),
-		receiptHeads: sortedBy(func(r *receipt.Receipt) uint64 { return r.Checkpoint.Size }),
+func newAudit(checks Checks) *audit { return &audit{each: checks.Each, receipts: checks.Receipts} }
+
+// setOrigin names the log, and lines up the kept receipts that are of it.
+func (a *audit) setOrigin(origin string) {
+	a.report.Origin = origin
+	ours := slices.DeleteFunc(slices.Clone(a.receipts), func(r *receipt.Receipt) bool { return r.Checkpoint.Origin != origin })
+	a.leaveUnchecked(len(a.receipts)-len(ours), true)
+	a.receipts, a.receiptHeads = ours, slices.Clone(ours)
+	slices.SortFunc(a.receipts, func(r, s *receipt.Receipt) int { return cmp.Compare(r.Index, s.Index) })
+	slices.SortFunc(a.receiptHeads, func(r, s *receipt.Receipt) int { return cmp.Compare(r.Checkpoint.Size, s.Checkpoint.Size) })
+}
+
+func (a *audit) leaveUnchecked(receipts int, missing bool) {
+	a.report.ReceiptsElsewhere += receipts
+	if missing {
+		a.report.ReceiptsMissing += receipts
 	}
 }
 
@@ -44,40 +52,35 @@ func (a *audit) expect(c checkpoint) {
 	a.heads = slices.Insert(a.heads, i, c)
 }
 
-// startAt begins with a tree of records that the source does not hold.
+// startAt begins, or begins again after a gap, with a tree of records that the source does not hold.
 func (a *audit) startAt(tree *compact.Range) error {
+	gap := a.tree != nil
 	a.tree, a.vouchedTo = cloneTree(tree), tree.End()
-	return a.passOver()
+	return a.passOver(gap)
 }
 
 // passOver settles the receipts for records that the tree has taken in without seeing them.
-func (a *audit) passOver() error {
+func (a *audit) passOver(gap bool) error {
 	for ; len(a.receipts) > 0 && a.receipts[0].Index < a.tree.End(); a.receipts = a.receipts[1:] {
-		if err := a.checkOrigin(a.receipts[0]); err != nil {
-			return err
-		}
-		a.report.ReceiptsElsewhere++
+		a.leaveUnchecked(1, gap)
 	}
 	return a.checkHeads()
 }
 
 func (a *audit) add(leaf []byte) error {
-	index := a.tree.End()
+	index, id := a.tree.End(), idOf(leaf)
 	if index == a.vouchedTo {
-		a.firstUnsureID = idOf(leaf)
+		a.firstUnsureID = id
 	}
 	for ; len(a.receipts) > 0 && a.receipts[0].Index == index; a.receipts = a.receipts[1:] {
 		kept := a.receipts[0]
-		if err := a.checkOrigin(kept); err != nil {
-			return err
-		}
 		if string(kept.Leaf) != string(leaf) {
 			return damage(fmt.Sprintf("record %d, in %s", index, a.file), "it is not the one in the kept receipt for msg_id %d", kept.Record.MsgID)
 		}
 		a.report.ReceiptsHeld++
 	}
 	addLeaf(a.tree, leaf, nil)
-	a.lastLeaf = leaf
+	a.lastID = max(a.lastID, id)
 	a.report.Records++
 	if a.each != nil {
 		if err := a.each(Entry{index, leaf, index < a.signedEnd}); err != nil {
@@ -101,9 +104,6 @@ func (a *audit) checkHeads() error {
 	}
 	for ; len(a.receiptHeads) > 0 && a.receiptHeads[0].Checkpoint.Size <= size; a.receiptHeads = a.receiptHeads[1:] {
 		kept := a.receiptHeads[0]
-		if err := a.checkOrigin(kept); err != nil {
-			return err
-		}
 		if kept.Checkpoint.Size == size && kept.Checkpoint.Root != rootOf(a.tree) {
 			return damage(recordRange(0, size), "the kept receipt for msg_id %d signed another history", kept.Record.MsgID)
 		}
@@ -116,29 +116,16 @@ func (a *audit) unsure() string {
 	return fmt.Sprintf("%s (from msg_id %d), in or before %s", recordRange(a.vouchedTo, a.tree.End()), a.firstUnsureID, a.file)
 }
 
-func (a *audit) checkOrigin(kept *receipt.Receipt) error {
-	if kept.Checkpoint.Origin != a.report.Origin {
-		return fmt.Errorf("the kept receipt for msg_id %d is of the log %s, and this is %s; `aegis journal recover` starts a new log, and saves the old one",
-			kept.Record.MsgID, kept.Checkpoint.Origin, a.report.Origin)
-	}
-	return nil
-}
-
 // finish checks that nothing was signed beyond the end.
 func (a *audit) finish() error {
-	place := fmt.Sprintf("its end (after %d records)", a.tree.End())
 	if len(a.heads) > 0 {
-		return damage(place, "the TPM signed %d records, so the tail was cut", a.heads[0].size)
+		return cutShort(a.tree.End(), a.heads[0].size)
 	}
 	// An archive or an export ends where it was made, and a journal must go on.
-	for _, kept := range a.receiptHeads {
-		if err := a.checkOrigin(kept); err != nil {
-			return err
-		}
-		if a.report.Kind == SourceJournal {
-			return damage(place, "the kept receipt for msg_id %d signed %d records, so the tail was cut", kept.Record.MsgID, kept.Checkpoint.Size)
-		}
+	if len(a.receiptHeads) > 0 && a.report.Kind == SourceJournal {
+		kept := a.receiptHeads[0]
+		return damage(endPlace(a.tree.End()), "the kept receipt for msg_id %d signed %d records, so the tail was cut", kept.Record.MsgID, kept.Checkpoint.Size)
 	}
-	a.report.ReceiptsElsewhere += len(a.receipts)
+	a.leaveUnchecked(len(a.receipts), a.report.Kind == SourceExport)
 	return nil
 }

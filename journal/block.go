@@ -2,10 +2,7 @@ package journal
 
 import (
 	"bytes"
-	"cmp"
-	"errors"
 	"fmt"
-	"iter"
 	"math"
 	"slices"
 
@@ -125,16 +122,8 @@ func (b *block) place() string {
 	return fmt.Sprintf("%s, in %s", recordRange(b.first(), b.seal.size), b.file())
 }
 
-// recordRange names the records from index first up to, but without, end.
-func recordRange(first, end uint64) string {
-	if end <= first+1 {
-		return fmt.Sprintf("record %d", first)
-	}
-	return fmt.Sprintf("records %d to %d", first, end-1)
-}
-
-// lines decompresses the block's records, overwriting buf.
-func (b *block) lines(z *zstd.Decoder, buf []byte) ([]byte, error) {
+// decompress returns the block's records, overwriting buf.
+func (b *block) decompress(z *zstd.Decoder, buf []byte) ([]byte, error) {
 	lines, err := z.DecodeAll(b.compressed, buf[:0])
 	if err != nil || !wholeLines(lines) {
 		return nil, damage(b.place(), "the records cannot be decompressed")
@@ -145,12 +134,12 @@ func (b *block) lines(z *zstd.Decoder, buf []byte) ([]byte, error) {
 	return lines, nil
 }
 
-// open is lines, and also checks that this robot committed them. It returns the tree that they make.
+// open is decompress, and also checks that this robot committed them. It returns the tree that they make.
 func (b *block) open(z *zstd.Decoder, buf []byte, signer Signer) ([]byte, *compact.Range, error) {
 	if err := b.authenticate(signer); err != nil {
 		return nil, nil, err
 	}
-	lines, err := b.lines(z, buf)
+	lines, err := b.decompress(z, buf)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -179,66 +168,4 @@ func (b *block) follows(previous *block) error {
 		return damage(b.place(), "it does not continue %s: records were removed, inserted or replaced", previous.place())
 	}
 	return nil
-}
-
-// blocksOf yields the blocks of one segment, or an error in place of each that cannot be read.
-func blocksOf(s Storage, segment uint64) iter.Seq2[*block, error] {
-	return func(yield func(*block, error) bool) {
-		var previous *block
-		for from := uint64(0); ; {
-			run, next, err := s.Blocks(segment, from)
-			if err == nil && len(run) == 0 && from == 0 {
-				err = damage(segmentName(segment), "it holds no blocks")
-			}
-			for _, data := range run {
-				b, err := readBlock(data, segment, previous)
-				if !yield(b, err) {
-					return
-				}
-				previous = cmp.Or(b, previous)
-			}
-			if err != nil {
-				yield(nil, err)
-			}
-			if err != nil || next <= from {
-				return
-			}
-			from = next
-		}
-	}
-}
-
-func readBlock(data []byte, segment uint64, previous *block) (*block, error) {
-	b, err := decodeBlock(data)
-	switch {
-	case errors.Is(err, errVersion):
-		return nil, err
-	case err != nil && previous == nil:
-		return nil, damage(segmentName(segment)+", first block", "%v", err)
-	case err != nil:
-		return nil, damage(fmt.Sprintf("%s, block %d (from record %d)", segmentName(segment), previous.number+1, previous.seal.size), "%v", err)
-	}
-	b.segment = segment
-	return b, nil
-}
-
-func firstBlock(s Storage, segment uint64) (b *block, err error) {
-	for b, err = range blocksOf(s, segment) {
-		break
-	}
-	return b, err
-}
-
-func lastBlock(s Storage, segment uint64) (*block, error) {
-	var last *block
-	for b, err := range blocksOf(s, segment) {
-		if err == nil {
-			err = b.follows(last)
-		}
-		if err != nil {
-			return nil, err
-		}
-		last = b
-	}
-	return last, nil
 }

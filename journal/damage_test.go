@@ -128,15 +128,7 @@ func TestRecordsAfterDamageCanStillBeListed(t *testing.T) {
 		data[bytes.Index(data, journal.StoredBlocks(t, r.options.Dir)[2])+500]++
 		return data
 	})
-	records, problems := 0, 0
-	for _, err := range read(t, r.public()).Records(ctx, journal.Filter{}) {
-		if err != nil {
-			problems++
-		} else {
-			records++
-		}
-	}
-	if records != 200 || problems != 1 {
+	if records, problems := readable(t, r.public()); records != 200 || problems != 1 {
 		t.Errorf("%d records and %d problems", records, problems)
 	}
 }
@@ -272,4 +264,27 @@ func TestTornWritesOfRealFiles(t *testing.T) {
 			t.Errorf("only %d records were torn, in %d drains", torn, drains)
 		}
 	})
+}
+
+func TestTheNewestRecordsOutliveTheirSegment(t *testing.T) {
+	t.Parallel()
+	r := newRobot(t).withSegments()
+	r.edit("00000005.db", zeroFrom(0, 2*page))
+	wantDamage(t, second(verify(r.own())), "00000005.db")
+	if records, _ := readable(t, r.public()); records != 404 {
+		t.Errorf("%d records are listed", records)
+	}
+	if done, err := journal.Recover(ctx, r.options, ""); err != nil || done.Saved != 404 {
+		t.Errorf("%+v, %v", done, err)
+	}
+}
+
+func TestARecoveryThatCannotSaveChangesNothing(t *testing.T) {
+	t.Parallel()
+	r := newRobot(t).withSegments()
+	r.edit("00000002.db", zeroFrom(0, 2*page))
+	if _, err := journal.Recover(ctx, r.options, r.path("no such folder/saved.jsonl")); err == nil {
+		t.Fatal("saved to nowhere")
+	}
+	r.wantResumed(r.open(), 404)
 }

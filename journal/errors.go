@@ -37,3 +37,17 @@ func withRemedy(err error) error {
 }
 
 func tpmError(doing string, err error) error { return fmt.Errorf("%w to %s: %w", ErrTPM, doing, err) }
+
+func cutShort(size, signed uint64) error {
+	return damage(endPlace(size), "the TPM signed %d records, so the tail was cut", signed)
+}
+
+func endPlace(size uint64) string { return fmt.Sprintf("its end (after %d records)", size) }
+
+// recordRange names the records from index first up to, but without, end.
+func recordRange(first, end uint64) string {
+	if end <= first+1 {
+		return fmt.Sprintf("record %d", first)
+	}
+	return fmt.Sprintf("records %d to %d", first, end-1)
+}

@@ -111,7 +111,7 @@ func (r *Reader) Export(ctx context.Context, w io.Writer, filter Filter) (Report
 	if head.size == 0 {
 		return Report{}, errors.Join(errors.New("the TPM has signed no record of this journal yet"), r.damage)
 	}
-	note, err := r.open(head)
+	note, err := r.openCheckpoint(head)
 	if err != nil {
 		return Report{}, err
 	}
@@ -125,13 +125,13 @@ func (r *Reader) Export(ctx context.Context, w io.Writer, filter Filter) (Report
 		}
 		return e.evidence(evidence{Omitted: new(subtreesOf(run))})
 	}
-	err = r.replay(ctx, filter, head, func(before *compact.Range) error {
+	err = r.rebuild(ctx, filter, head, func(before *compact.Range) error {
 		report.First = before.End()
 		return e.start(before)
 	}, func(tree *compact.Range, leaf []byte) error {
 		index := tree.End()
 		addLeaf(tree, leaf, nil)
-		if filter.matches(leaf) {
+		if filter.Matches(leaf) {
 			report.Records++
 			return cmp.Or(endOmission(), e.line(leaf))
 		}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"aegis/journal"
 	"aegis/journal/receipt"
 )
@@ -19,8 +21,12 @@ func TestAnExportVerifiesAsPeopleSaveIt(t *testing.T) {
 	r := newRobot(t).withRuns(1, 5)
 	data := contentOf(t, r.export(journal.Filter{}))
 	windows := "\uFEFF" + strings.TrimSpace(strings.ReplaceAll(string(data), "\n", "\r\n"))
-	if report := mustVerify(t, r.at(r.file([]byte(windows)))); report.Signed != 5 {
-		t.Errorf("%+v", report)
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(data)
+	check(t, err)
+	for _, saved := range [][]byte{[]byte(windows), wide} {
+		if report := mustVerify(t, r.at(r.file(saved))); report.Signed != 5 {
+			t.Errorf("%+v", report)
+		}
 	}
 	_, plain, _ := bytes.Cut(data, []byte("\n"))
 	if _, err := verify(r.at(r.file(plain))); err == nil || !strings.Contains(err.Error(), "not an export with evidence") {
@@ -61,6 +67,35 @@ func TestEachAlteredExportIsCaught(t *testing.T) {
 		check(t, os.WriteFile(path, altered, 0o600))
 		if _, err := verify(r.at(path)); err == nil {
 			t.Fatalf("seed %d, %s, passed:\n%s", seed, how, altered)
+		}
+	}
+}
+
+// A line that the check of an export reads one way, and a listing another, could fake a gap or hide one.
+func TestALineOfAnExportSaysOneThing(t *testing.T) {
+	t.Parallel()
+	r := newRobot(t).withRuns(1, 100)
+	whole := contentOf(t, r.export(journal.Filter{}))
+	for _, smuggled := range []string{`"omitted":{"records":7,"hashes":[]}`, `"start":{"format":1,"origin":"","records":0,"hashes":[]}`} {
+		edited := bytes.Replace(whole, []byte(`{"sum":`), []byte("{"+smuggled+`,"sum":`), 1)
+		wantDamage(t, second(verify(r.at(r.file(edited)))), "line 33")
+	}
+}
+
+func TestADamagedExportListsWhatIsLeftAndSaysSo(t *testing.T) {
+	t.Parallel()
+	r := newRobot(t).withRuns(1, 100)
+	lines := slices.Collect(bytes.Lines(contentOf(t, r.export(journal.Filter{}))))
+	for name, c := range map[string]struct {
+		lines [][]byte
+		left  int
+	}{
+		"cut short":      {lines[:11], 10},
+		"a line removed": {slices.Concat(lines[:5], lines[6:]), 99},
+		"a line garbled": {slices.Concat(lines[:5], [][]byte{[]byte("\x00\x00\n")}, lines[6:]), 99},
+	} {
+		if records, problems := readable(t, r.at(r.file(bytes.Join(c.lines, nil)))); records != c.left || problems == 0 {
+			t.Errorf("%s: %d records and %d problems", name, records, problems)
 		}
 	}
 }

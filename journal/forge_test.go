@@ -48,6 +48,14 @@ func AddEmptyBlocks(tb testing.TB, dir string, n int) {
 	}
 }
 
+// ForgetLastID makes the first block of a segment say that no record came before it.
+func ForgetLastID(tb testing.TB, dir string, segment uint64) {
+	f := &files{dir: dir}
+	b := ok(firstBlock(f, segment))(tb)
+	b.seal.lastID = 0
+	ok(f.Put(segment, false, b.number, b.encode()))(tb)
+}
+
 // ForgeCommit adds a record, in a frame that has everything right but its MAC.
 func ForgeCommit(tb testing.TB, dir, leaf string) {
 	s := &files{dir: dir}
@@ -110,7 +118,7 @@ func Alter(tb testing.TB, s Storage, rng *rand.Rand) (how string, index int) {
 	default:
 		z := newDecompressor()
 		defer z.Close()
-		lines := ok(b.lines(z, nil))(tb)
+		lines := ok(b.decompress(z, nil))(tb)
 		altered, how := AlterLines(rng, lines)
 		same := 0
 		for same < min(len(lines), len(altered)) && lines[same] == altered[same] {

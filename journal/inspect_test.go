@@ -21,7 +21,7 @@ const (
 
 // public is the journal as a stranger has it, and own as the robot does.
 func (r *robot) public() journal.Source {
-	s := journal.Source{Path: r.options.Dir, Socket: r.socket, Identity: r.options.Identity}
+	s := journal.Source{Path: r.options.Dir, DialGate: r.dial, Identity: r.options.Identity}
 	if r.disk != nil {
 		s.Storage = r.disk.Clone().Storage()
 	}
@@ -162,3 +162,17 @@ func copyOf(tb testing.TB, dir string) string {
 }
 
 func second[T any](_ T, err error) error { return err }
+
+// readable counts what a listing of a damaged source gives.
+func readable(tb testing.TB, s journal.Source) (records, problems int) {
+	tb.Helper()
+	for _, err := range read(tb, s).Records(ctx, journal.Filter{}) {
+		if err == nil {
+			records++
+		} else {
+			wantDamage(tb, err, "")
+			problems++
+		}
+	}
+	return records, problems
+}

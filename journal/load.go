@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,20 +66,20 @@ func load(ctx context.Context, s Storage, signer Signer) (*contents, error) {
 	return c, checkCounter(ctx, signer, c.newest())
 }
 
-// loadRemains is load for a damaged journal. It finds the newest sound block and the commits
-// that follow it. If there is no such block in the newest segment, the tree is nil.
+// loadRemains is load for a damaged journal. It finds the newest readable block and the commits
+// that follow it. If there is none, or it is not authentic, the tree is nil.
 func loadRemains(s Storage, signer Signer) (*contents, error) {
 	segments, err := s.Segments()
-	c := &contents{segments: segments}
-	if err != nil || len(segments) == 0 {
-		return c, err
+	if err != nil {
+		return nil, err
 	}
 	var last *block
-	for b, err := range blocksOf(s, segments[len(segments)-1].Number) {
-		if err == nil {
-			last = b
+	for i := len(segments) - 1; i >= 0 && last == nil; i-- {
+		for b := range blocksOf(s, segments[i].Number) {
+			last = cmp.Or(b, last)
 		}
 	}
+	c := &contents{segments: segments}
 	if last == nil || c.resumeFrom(last, signer) != nil {
 		return c, nil //nolint:nilerr // the damage is already known
 	}
@@ -86,7 +87,9 @@ func loadRemains(s Storage, signer Signer) (*contents, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c, c.followRing(append(data, make([]byte, ringBytes)...)[:ringBytes], signer)
+	whole := make(ring, ringBytes)
+	copy(whole, data)
+	return c, c.followRing(whole, signer)
 }
 
 func loadSegments(s Storage, signer Signer) (*contents, error) {
@@ -229,7 +232,7 @@ func checkCounter(ctx context.Context, signer Signer, newest seal) error {
 		return tpmError("read its counter", err)
 	}
 	if counter > newest.counter {
-		return damage(fmt.Sprintf("its end (after %d records)", newest.size),
+		return damage(endPlace(newest.size),
 			"the TPM counter is %d and the journal ends at %d: its tail was cut, or an older copy was put back", counter, newest.counter)
 	}
 	return nil

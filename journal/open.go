@@ -164,7 +164,7 @@ func start(o Options, c *contents) (*Journal, error) {
 		j.log.Warn("the disk will fill before the journal reaches its cap; lower the cap, or make room", "cap_bytes", j.budget.limit, "free_bytes", free)
 	}
 	if err := j.setAside(c.stray); err != nil {
-		return nil, fmt.Errorf("set aside the journal's torn tail: %w", err)
+		return nil, fmt.Errorf("set aside the journal's torn tail: %w; if the disk is full, free 2 MiB of it, outside the journal's folder", err)
 	}
 	j.warnIfFilling(0, j.usedBytes)
 	j.ctx, j.stop = context.WithCancel(context.Background())

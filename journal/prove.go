@@ -22,15 +22,14 @@ func (r *Reader) Proof(ctx context.Context, msgID uint64) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	start := r.segmentBefore(msgID)
-	head, err := r.checkpointAfter(ctx, start, record.Index)
+	head, err := r.checkpointAfter(ctx, msgID, record.Index)
 	if err != nil {
 		return "", err
 	}
 	if head.size <= record.Index {
 		return "", fmt.Errorf("the TPM has not signed msg_id %d yet; ask on the robot, or after its next start", msgID)
 	}
-	note, err := r.open(head)
+	note, err := r.openCheckpoint(head)
 	if err != nil {
 		return "", err
 	}
@@ -44,21 +43,21 @@ func (r *Reader) Proof(ctx context.Context, msgID uint64) (string, error) {
 			path[id] = sum
 		}
 	}
-	replayed := false
-	err = r.replay(ctx, Filter{FromID: msgID}, head, func(before *compact.Range) error {
+	seen := false
+	err = r.rebuild(ctx, Filter{FromID: msgID}, head, func(before *compact.Range) error {
 		for id, sum := range nodesOf(before, 0) {
 			keep(id, sum)
 		}
 		return nil
 	}, func(tree *compact.Range, leaf []byte) error {
-		replayed = replayed || tree.End() == record.Index && bytes.Equal(leaf, record.Leaf)
+		seen = seen || tree.End() == record.Index && bytes.Equal(leaf, record.Leaf)
 		addLeaf(tree, leaf, keep)
 		return nil
 	})
 	if err != nil {
 		return "", err
 	}
-	if !replayed {
+	if !seen {
 		return "", damage(recordRange(record.Index, record.Index+1), "it is not what the TPM signed")
 	}
 	return path.prove(record.Leaf, record.Index, head.size, note), nil
@@ -81,47 +80,32 @@ func (r *Reader) find(ctx context.Context, msgID uint64) (Entry, error) {
 }
 
 // checkpointAfter returns the first checkpoint that covers a record, or else the newest.
-func (r *Reader) checkpointAfter(ctx context.Context, segment int, index uint64) (checkpoint, error) {
-	for b, err := range r.blocks(ctx, segment) {
-		if err != nil {
-			continue
-		}
-		for _, c := range b.checkpoints {
-			if c.size > index && c.size <= r.last.size {
-				return c, nil
-			}
+func (r *Reader) checkpointAfter(ctx context.Context, msgID, index uint64) (checkpoint, error) {
+	for c := range r.checkpoints(ctx, msgID) {
+		if c.size > index && c.size <= r.last.size {
+			return c, nil
 		}
 	}
 	return r.newestCheckpoint(ctx)
 }
 
-// replay rebuilds the tree, from the first block that may match filter up to a checkpoint, and checks it against that.
+// rebuild makes the tree again, from the first block that may match filter up to a checkpoint, and checks it against that.
 // It calls start with the tree before that block, and add with each leaf, which add must put in the tree.
-func (r *Reader) replay(ctx context.Context, filter Filter, head checkpoint,
+func (r *Reader) rebuild(ctx context.Context, filter Filter, head checkpoint,
 	start func(*compact.Range) error, add func(*compact.Range, []byte) error,
 ) error {
-	z := newDecompressor()
-	defer z.Close()
 	var tree *compact.Range
-	var lines []byte
 	var first uint64
-	for b, err := range r.chain(ctx, r.segmentBefore(filter.FromID)) {
+	needed := func(b *block) bool { return tree != nil || filter.mayMatch(b) || b.seal.size >= head.size }
+	for b, err := range r.unpack(ctx, filter.FromID, needed) {
+		if err == nil && tree == nil {
+			tree, first = cloneTree(b.before), b.first()
+			err = start(tree)
+		}
 		if err != nil {
 			return err
 		}
-		if tree == nil {
-			if !filter.mayMatch(b) && b.seal.size < head.size {
-				continue
-			}
-			tree, first = cloneTree(b.before), b.first()
-			if err := start(tree); err != nil {
-				return err
-			}
-		}
-		if lines, err = b.lines(z, lines); err != nil {
-			return err
-		}
-		for leaf := range eachLeaf(lines) {
+		for leaf := range eachLeaf(b.lines) {
 			if tree.End() >= head.size {
 				break
 			}

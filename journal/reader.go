@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"iter"
 	"net"
 	"os"
-	"sort"
+	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -19,10 +19,8 @@ import (
 type Source struct {
 	// Path is a journal's folder, an archive's folder, or a file that Export wrote.
 	Path string
-	// Socket is where the gate serves its journal. It is used only if a gate holds Path.
-	Socket string
-	// Dial is optional, and connects to Socket. The default takes no path of more than 107 bytes.
-	Dial     func(ctx context.Context, socket string) (net.Conn, error)
+	// DialGate is optional, and connects to where a gate serves its journal. It is used only if one holds Path.
+	DialGate func(context.Context) (net.Conn, error)
 	Identity receipt.Identity
 	// Signer is optional, and says that Path is the robot's own journal. With it, the newest
 	// records are authenticated even if no checkpoint covers them, and an older copy is caught.
@@ -31,6 +29,12 @@ type Source struct {
 	Storage Storage
 	// Progress is optional, and is called during long reads.
 	Progress func(done, total uint64)
+}
+
+func (s Source) progress(done, total uint64) {
+	if s.Progress != nil {
+		s.Progress(done, total)
+	}
 }
 
 // The kinds of source.
@@ -57,16 +61,22 @@ type Reader struct {
 	torn int
 	// damage is what the snapshot showed. Reading goes on in spite of it.
 	damage error
+	// drained is set once an export has been read from a pipe.
+	drained atomic.Bool
+}
+
+func newReader(source Source) (*Reader, error) {
+	verifier, err := receipt.NewVerifier(source.Identity)
+	return &Reader{source: source, verifier: verifier, kind: SourceJournal, storage: source.Storage}, err
 }
 
 // Read takes a snapshot of a source, whether or not a gate is writing it.
 // It succeeds on a damaged journal, so that what is left can be read.
 func Read(ctx context.Context, source Source) (*Reader, error) {
-	verifier, err := receipt.NewVerifier(source.Identity)
+	r, err := newReader(source)
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{source: source.withDefaults(), verifier: verifier, kind: SourceJournal, storage: source.Storage}
 	if source.Storage != nil {
 		return r, r.readStopped(ctx)
 	}
@@ -83,22 +93,14 @@ func Read(ctx context.Context, source Source) (*Reader, error) {
 	f := &files{dir: source.Path}
 	r.storage = f
 	if source.Signer == nil && f.has(archiveCheckpointName) && !f.has(ringName) {
-		return r, r.readArchive(f)
+		note, err := readAtMost(f.path(archiveCheckpointName), maxNoteBytes)
+		if err != nil {
+			return nil, err
+		}
+		return r, r.readArchive(f, note)
 	}
 	// A gate that is starting holds the lock before it serves, and one that is stopping, after.
 	return r, whileLocked(func() error { return r.readFolder(ctx, f) })
-}
-
-func (s Source) withDefaults() Source {
-	if s.Dial == nil {
-		s.Dial = func(ctx context.Context, socket string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", socket)
-		}
-	}
-	if s.Progress == nil {
-		s.Progress = func(_, _ uint64) {}
-	}
-	return s
 }
 
 func (r *Reader) readFolder(ctx context.Context, f *files) error {
@@ -127,7 +129,7 @@ func (r *Reader) readLive(ctx context.Context) error {
 		return fmt.Errorf("the gate's snapshot: %w", err)
 	}
 	r.live, r.segments = true, snapshot.Segments
-	r.endWith(tail)
+	r.setTail(tail)
 	return nil
 }
 
@@ -144,7 +146,7 @@ func (r *Reader) readStopped(ctx context.Context) error {
 	if c.tree == nil {
 		return nil
 	}
-	r.endWith(c.stored.pack(c.frames, newCompressor()))
+	r.setTail(c.stored.pack(c.frames, newCompressor()))
 	if !c.stray.forged {
 		r.torn = c.stray.records
 	} else if r.damage == nil {
@@ -153,93 +155,58 @@ func (r *Reader) readStopped(ctx context.Context) error {
 	return nil
 }
 
-func (r *Reader) endWith(tail *block) {
+func (r *Reader) setTail(tail *block) {
 	r.tail, r.last, r.end = tail, tail.seal, tail.seal.signed
 	if r.last.trimmed.size > r.end.size {
 		r.end = r.last.trimmed
 	}
 }
 
-// blocks yields the snapshot's blocks from the i-th segment on, or an error in place of each that cannot be read.
-func (r *Reader) blocks(ctx context.Context, i int) iter.Seq2[*block, error] {
-	return func(yield func(*block, error) bool) {
-		for k, segment := range r.segments[i:] {
-			if err := checkNumbers(r.segments[i+max(k-1, 0) : i+k+1]); err != nil && !yield(nil, err) {
-				return
-			}
-			for b, err := range blocksOf(r.storage, segment.Number) {
-				if ctx.Err() != nil {
-					yield(nil, ctx.Err())
-					return
-				}
-				if errors.Is(err, fs.ErrNotExist) {
-					err = fmt.Errorf("%s was removed while it was being read; try again", segmentName(segment.Number))
-				}
-				if !yield(b, err) {
-					return
-				}
-				if err == nil && r.tail != nil && r.damage == nil && b.number+1 == r.tail.number {
-					break // a gate may have added more since the snapshot
-				}
-			}
-		}
-		if r.tail != nil {
-			yield(r.tail, nil)
-		}
+// readArchive takes f as an archive that ends at a signed note.
+func (r *Reader) readArchive(f *files, note []byte) (err error) {
+	r.kind, r.storage = SourceArchive, f
+	if r.segments, err = f.Segments(); err != nil {
+		return err
 	}
+	if len(r.segments) == 0 {
+		return damage(f.dir, "the segments are missing")
+	}
+	signed, err := r.verifier.Checkpoint(note)
+	if err != nil {
+		r.damage = damage(archiveCheckpointName, "%v", err)
+		return nil
+	}
+	r.end = checkpoint{size: signed.Size, root: signed.Root, mark: signed.Extension, fromNote: note}
+	r.last.size = signed.Size
+	r.last.log, _ = r.source.Identity.Log(signed.Origin) // the verifier has checked it
+	r.segments = upTo(f, r.segments, signed.Size)
+	return nil
 }
 
-// chain is blocks, with an error at each break in the log and at the end if the snapshot showed damage.
-// It also reports progress.
-func (r *Reader) chain(ctx context.Context, i int) iter.Seq2[*block, error] {
-	return func(yield func(*block, error) bool) {
-		var first, previous *block
-		unreported := r.damage
-		for b, err := range r.blocks(ctx, i) {
-			broken := err
-			if err == nil {
-				broken = b.follows(previous)
-			}
-			if broken != nil {
-				if unreported = nil; !yield(nil, broken) {
-					return
-				}
-			}
-			if previous = b; b == nil {
-				continue
-			}
-			if first == nil {
-				first = b
-			}
-			if !yield(b, nil) {
-				return
-			}
-			r.source.Progress(b.seal.size-first.first(), max(r.last.size, b.seal.size)-first.first())
-		}
-		if unreported != nil {
-			yield(nil, unreported)
+// upTo leaves out the segments after the one that ends with the given number of records.
+// A run of Archive that failed leaves such copies, and removes nothing from the journal.
+func upTo(s Storage, segments []Segment, size uint64) []Segment {
+	for i, segment := range slices.Backward(segments) {
+		last, err := lastBlock(s, segment.Number)
+		if err == nil && last.seal.size == size {
+			return segments[:i+1]
+		} else if err == nil && last.seal.size < size {
+			break
 		}
 	}
-}
-
-// segmentBefore returns the position of the last segment that starts before a msg_id.
-func (r *Reader) segmentBefore(id uint64) int {
-	return max(0, sort.Search(len(r.segments), func(i int) bool {
-		b, err := firstBlock(r.storage, r.segments[i].Number)
-		return err != nil || b.seal.lastID >= id
-	})-1)
+	return segments
 }
 
 func (r *Reader) origin() string { return r.source.Identity.Origin(r.last.log) }
 
-// open checks a stored checkpoint's signature, and returns it as a signed note.
-func (r *Reader) open(c checkpoint) ([]byte, error) {
+// openCheckpoint checks a stored checkpoint's signature, and returns it as a signed note.
+func (r *Reader) openCheckpoint(c checkpoint) ([]byte, error) {
 	note, err := c.note(r.source.Identity, r.last.log)
 	if err == nil {
 		_, err = r.verifier.Checkpoint(note)
 	}
 	if err != nil {
-		return nil, damage(fmt.Sprintf("the checkpoint of %d records", c.size), "the TPM key of this identity did not sign it")
+		return nil, damage(c.place(), "the TPM key of this identity did not sign it")
 	}
 	return note, nil
 }

@@ -183,3 +183,19 @@ func TestProgressReachesItsTotal(t *testing.T) {
 		t.Errorf("progress ended at %s", last)
 	}
 }
+
+func TestAnExportOfOnlyUnsignedRecordsIsNoAlarm(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		r := newSimulatedRobot(t).withRuns(1, 3)
+		r.options.MaxBytes = journal.MinBytes
+		j := r.open()
+		for range 4 { // a segment each
+			r.append(j, r.bulky(1100<<10))
+		}
+		r.disk.Crash(nil)
+		if report := mustVerify(t, r.at(r.export(journal.Filter{FromID: r.lastID}))); report.Records != 0 {
+			t.Errorf("%+v", report)
+		}
+	})
+}

@@ -34,13 +34,17 @@ type Entry struct {
 	Signed bool
 }
 
+// MsgID returns the record's msg_id without decoding the rest.
+func (e Entry) MsgID() uint64 { return idOf(e.Leaf) }
+
 func (f Filter) mayMatch(b *block) bool {
 	return b.seal.lastID >= f.FromID &&
 		(f.Since.IsZero() || b.period.latest >= f.Since.Unix()) &&
 		(f.Until.IsZero() || b.period.earliest <= f.Until.Unix())
 }
 
-func (f Filter) matches(leaf []byte) bool {
+// Matches tells whether the filter selects a record.
+func (f Filter) Matches(leaf []byte) bool {
 	if len(f.Kinds) > 0 && !slices.Contains(f.Kinds, kindOf(leaf)) ||
 		f.FromID > 0 && idOf(leaf) < f.FromID ||
 		!f.Since.IsZero() && timeOf(leaf).Before(f.Since) ||
@@ -57,16 +61,7 @@ func (r *Reader) Records(ctx context.Context, filter Filter) iter.Seq2[Entry, er
 		return r.exportedRecords(ctx, filter)
 	}
 	return func(yield func(Entry, error) bool) {
-		z := newDecompressor()
-		defer z.Close()
-		var lines []byte
-		for b, err := range r.chain(ctx, r.segmentBefore(filter.FromID)) {
-			if err == nil && !filter.mayMatch(b) {
-				continue
-			}
-			if err == nil {
-				lines, err = b.lines(z, lines)
-			}
+		for b, err := range r.unpack(ctx, filter.FromID, filter.mayMatch) {
 			if err != nil {
 				if !yield(Entry{}, err) || !errors.Is(err, ErrDamaged) {
 					return
@@ -74,8 +69,8 @@ func (r *Reader) Records(ctx context.Context, filter Filter) iter.Seq2[Entry, er
 				continue
 			}
 			index := b.first()
-			for leaf := range eachLeaf(lines) {
-				if filter.matches(leaf) && !yield(Entry{index, leaf, index < r.end.size}, nil) {
+			for leaf := range eachLeaf(b.lines) {
+				if filter.Matches(leaf) && !yield(Entry{index, leaf, index < r.end.size}, nil) {
 					return
 				}
 				index++

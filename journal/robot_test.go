@@ -34,7 +34,7 @@ type robot struct {
 	verifier *receipt.Verifier
 	rng      *rand.Rand
 	lastID   uint64
-	socket   string
+	dial     func(context.Context) (net.Conn, error)
 }
 
 // newRobot returns a robot whose journal will be in real files.
@@ -177,8 +177,9 @@ func (r *robot) serve(j *journal.Journal) {
 	dir, err := os.MkdirTemp("", "aegis") // a socket's path must be short
 	check(r.tb, err)
 	r.tb.Cleanup(func() { os.RemoveAll(dir) })
-	r.socket = filepath.Join(dir, "journal.sock")
-	l, err := net.Listen("unix", r.socket)
+	socket := filepath.Join(dir, "journal.sock")
+	r.dial = func(context.Context) (net.Conn, error) { return net.Dial("unix", socket) }
+	l, err := net.Listen("unix", socket)
 	check(r.tb, err)
 	j.Serve(l)
 }

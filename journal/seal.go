@@ -29,6 +29,8 @@ func (c checkpoint) equal(d checkpoint) bool {
 	return c.size == d.size && c.root == d.root && c.mark == d.mark && bytes.Equal(c.signature, d.signature)
 }
 
+func (c checkpoint) place() string { return fmt.Sprintf("the checkpoint of %d records", c.size) }
+
 func (c checkpoint) append(buf []byte) []byte {
 	buf = append(appendNumbers(buf, c.size), c.root[:]...)
 	return appendBytes(appendBytes(buf, []byte(c.mark)), c.signature)

@@ -122,9 +122,12 @@ func (j *Journal) rotate(ctx context.Context) error {
 
 // ask sends one request to the gate.
 func (s Source) ask(ctx context.Context, asked request) (response, error) {
+	if s.DialGate == nil {
+		return response{}, fmt.Errorf("%s: %w; read it through that gate's config, or read a copy", s.Path, ErrLocked)
+	}
 	ctx, cancel := context.WithTimeout(ctx, 6*requestTimeout)
 	defer cancel()
-	conn, err := s.Dial(ctx, s.Socket)
+	conn, err := s.DialGate(ctx)
 	if err != nil {
 		return response{}, fmt.Errorf("%w, and does not answer on its socket: %w", ErrLocked, err)
 	}
@@ -135,7 +138,7 @@ func (s Source) ask(ctx context.Context, asked request) (response, error) {
 		err = json.UnmarshalRead(conn, &answer)
 	}
 	if err != nil {
-		return response{}, fmt.Errorf("the gate did not answer on %s: %w", s.Socket, errors.Join(ctx.Err(), err))
+		return response{}, fmt.Errorf("the gate did not answer on its journal socket: %w", errors.Join(ctx.Err(), err))
 	}
 	if answer.Error != "" {
 		return response{}, fmt.Errorf("the gate says: %s", answer.Error)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -76,4 +77,32 @@ func TestAnAlteredCommitInTheRingIsDamageUnlessItIsTheLast(t *testing.T) {
 		wantDamage(t, second(verify(r.own())), place)
 		wantDamage(t, second(r.try(journal.Open)), place)
 	}
+}
+
+// A search for a msg_id goes by the first block of each segment, which may hold no record.
+func TestAnEmptyBlockCannotHideRecordsFromASearch(t *testing.T) {
+	t.Parallel()
+	r, to := newRobot(t).withRuns(0), t.TempDir()
+	for range 2 {
+		r.run(r.batch(10))
+		check(t, second(journal.Archive(ctx, r.own(), to, 0)))
+	}
+	journal.ForgetLastID(t, to, 2)
+	wantDamage(t, second(verify(r.at(to))), "hide records")
+}
+
+// A search could start in a segment that was added at the end, so it must either fail the check or be no part of the archive.
+func TestASegmentAddedToAnArchiveIsNeverReadUnchecked(t *testing.T) {
+	t.Parallel()
+	r, to := newRobot(t).withRuns(1, 10), t.TempDir()
+	check(t, second(journal.Archive(ctx, r.own(), to, 0)))
+	other := newRobot(t).withRuns(1, 20)
+	check(t, os.Rename(other.path(firstSegment), filepath.Join(to, "00000002.db")))
+	mustVerify(t, r.at(to))
+	if got := ids(t, r.at(to), journal.Filter{FromID: 5}); !slices.Equal(got, span(5, 10)) {
+		t.Errorf("listed %v", got)
+	}
+	other = newRobot(t).withRuns(1, 10)
+	check(t, os.Rename(other.path(firstSegment), filepath.Join(to, "00000002.db")))
+	wantDamage(t, second(verify(r.at(to))), "")
 }

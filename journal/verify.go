@@ -1,10 +1,10 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
-	"slices"
 	"strings"
 
 	"aegis/journal/receipt"
@@ -36,9 +36,11 @@ type Report struct {
 	Omitted uint64 `json:"omitted,omitzero"`
 	// Torn counts the records of a last commit that is not whole, as a power cut leaves it.
 	Torn int `json:"torn,omitzero"`
-	// ReceiptsElsewhere are kept receipts for records that were archived, dropped or omitted.
+	// ReceiptsElsewhere are kept receipts for records that the source does not hold. ReceiptsMissing counts those
+	// of them that archiving cannot explain: an export omits their record or ends before it, or they are of another log.
 	ReceiptsHeld      int `json:"receipts_held,omitzero"`
 	ReceiptsElsewhere int `json:"receipts_elsewhere,omitzero"`
+	ReceiptsMissing   int `json:"receipts_missing,omitzero"`
 }
 
 // Verify checks every record and checkpoint, in constant memory. If the source is not as it was
@@ -62,49 +64,49 @@ func (r *Reader) Verify(ctx context.Context, checks Checks) (Report, error) {
 }
 
 func (r *Reader) verifyBlocks(ctx context.Context, a *audit) error {
-	a.report.Origin, a.report.Torn, a.signedEnd = r.origin(), r.torn, r.end.size
+	a.setOrigin(r.origin())
+	a.report.Torn, a.signedEnd = r.torn, r.end.size
 	for _, c := range []checkpoint{r.last.trimmed, r.end} {
 		if c.equal(checkpoint{}) {
 			continue
 		}
-		if _, err := r.open(c); err != nil {
+		if _, err := r.openCheckpoint(c); err != nil {
 			return err
 		}
 		a.expect(c)
 	}
-	// A checkpoint is stored some time after the records that it signs, so it is read by a second pass that runs ahead.
-	ahead, stop := iter.Pull2(r.checkpoints(ctx, 0))
+	// A checkpoint is stored some time after the records that it signs, so a second walk runs ahead.
+	ahead, stop := iter.Pull(r.checkpoints(ctx, 0))
 	defer stop()
-	var lookedTo uint64
-	z := newDecompressor()
-	defer z.Close()
-	var lines []byte
-	for b, err := range r.chain(ctx, 0) {
-		if err == nil && a.tree == nil {
-			err = r.verifyStart(b, a)
+	var expectedTo uint64
+	expectBeyond := func(size uint64) error {
+		for expectedTo <= size {
+			c, more := ahead()
+			if !more {
+				break
+			}
+			if _, err := r.openCheckpoint(c); err != nil {
+				return err
+			}
+			if c.size <= expectedTo {
+				return damage(c.place(), "it is out of order")
+			}
+			a.expect(c)
+			expectedTo = c.size
 		}
-		if err == nil {
-			lines, err = b.lines(z, lines)
+		return nil
+	}
+	for b, err := range r.unpack(ctx, 0, everyBlock) {
+		if err == nil && a.tree == nil {
+			err = r.verifyStart(b.block, a)
 		}
 		if err != nil {
 			return err
 		}
-		var aheadErr error
-		for more := true; more && lookedTo <= b.seal.size; {
-			var c checkpoint
-			if c, aheadErr, more = ahead(); aheadErr != nil {
-				break
-			}
-			if more {
-				a.expect(c)
-				lookedTo = c.size
-			}
-		}
-		if err := r.verifyBlock(b, lines, a); err != nil {
+		// The block is verified even so, because its own damage would come first.
+		badCheckpoint := expectBeyond(b.seal.size)
+		if err := cmp.Or(r.verifyBlock(b, a), badCheckpoint); err != nil {
 			return err
-		}
-		if aheadErr != nil {
-			return aheadErr
 		}
 	}
 	return nil
@@ -118,19 +120,19 @@ func (r *Reader) verifyStart(b *block, a *audit) error {
 	}
 	if r.kind == SourceJournal && b.first() > 0 {
 		if err := checkStart(b, r.last); err != nil {
-			return err
+			return cmp.Or(r.damage, err) // damage may have cost the seal that accounts for them
 		}
 		a.report.Removed = strings.Fields(r.last.trimmed.mark)[0]
 	}
 	return a.startAt(b.before)
 }
 
-func (r *Reader) verifyBlock(b *block, lines []byte, a *audit) error {
+func (r *Reader) verifyBlock(b unpacked, a *audit) error {
 	a.file = b.file()
 	if err := a.checkHeads(); err != nil {
 		return err
 	}
-	for leaf := range eachLeaf(lines) {
+	for leaf := range eachLeaf(b.lines) {
 		if err := a.add(leaf); err != nil {
 			return err
 		}
@@ -139,35 +141,10 @@ func (r *Reader) verifyBlock(b *block, lines []byte, a *audit) error {
 		return damage(b.place(), "the records do not match their tree head")
 	}
 	if r.kind == SourceArchive && b.seal.size > r.end.size {
-		return damage(b.place(), "the archive's checkpoint ends before this; if archiving was interrupted, run it again")
+		return damage(b.place(), "the archive's checkpoint ends before this")
 	}
-	if b.period != periodOf(lines) || len(lines) > 0 && b.seal.lastID < idOf(a.lastLeaf) {
+	if b.period != periodOf(b.lines) || b.seal.lastID < a.lastID {
 		return damage(b.place(), "its header would hide records from a search")
 	}
 	return b.authenticate(r.source.Signer)
-}
-
-// checkpoints yields the stored checkpoints from the i-th segment on, in order, with their signatures checked.
-// It passes over unreadable blocks, which the pass over the records reports in their turn.
-func (r *Reader) checkpoints(ctx context.Context, i int) iter.Seq2[checkpoint, error] {
-	return func(yield func(checkpoint, error) bool) {
-		var newest checkpoint
-		for b, err := range r.blocks(ctx, i) {
-			if err != nil {
-				return
-			}
-			for _, c := range append(slices.Clip(b.checkpoints), b.seal.signed) {
-				if c.equal(newest) {
-					continue
-				}
-				if _, err = r.open(c); err == nil && c.size <= newest.size {
-					err = damage(b.place(), "its checkpoints are out of order")
-				}
-				if !yield(c, err) || err != nil {
-					return
-				}
-				newest = c
-			}
-		}
-	}
 }

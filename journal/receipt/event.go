@@ -13,8 +13,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-var byteOrderMark = []byte("\uFEFF")
-
 // provable lists the events that carry a proof: the kind of their record, and the members they must repeat.
 var provable = map[string]struct {
 	kind    Kind
@@ -84,7 +82,7 @@ func (v *Verifier) EventReceipt(line []byte) (*Receipt, error) {
 // parseEvent refuses whatever two JSON libraries could read differently.
 func parseEvent(line []byte) (members, error) {
 	var event members
-	if err := json.Unmarshal(bytes.TrimPrefix(line, byteOrderMark), &event); err != nil {
+	if err := json.Unmarshal(bytes.TrimPrefix(line, []byte("\uFEFF")), &event); err != nil {
 		return nil, fmt.Errorf("the event is not one JSON object with distinct members: %w", err)
 	}
 	if event == nil {

@@ -1,16 +1,19 @@
 package receipt
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const maxIdentityBytes = 64 << 10
@@ -39,12 +42,12 @@ func ReadIdentity(path string) (Identity, error) {
 		return Identity{}, fmt.Errorf("read the robot's identity: %w", err)
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxIdentityBytes))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxIdentityBytes))
 	if err != nil {
 		return Identity{}, fmt.Errorf("read the robot's identity: %w", err)
 	}
 	var id Identity
-	if err = json.Unmarshal(bytes.TrimPrefix(data, byteOrderMark), &id); err == nil {
+	if err = json.Unmarshal(data, &id); err == nil {
 		_, err = NewVerifier(id)
 	}
 	if err != nil {
@@ -69,4 +72,10 @@ func (id Identity) Origin(log uint64) string {
 		return id.KeyName()
 	}
 	return fmt.Sprintf("%s/%d", id.KeyName(), log)
+}
+
+// Log is the inverse of Origin. It reports false for an origin that is not this robot's.
+func (id Identity) Log(origin string) (log uint64, ok bool) {
+	log, _ = strconv.ParseUint(strings.TrimPrefix(origin, id.KeyName()+"/"), 10, 64)
+	return log, id.Origin(log) == origin
 }

@@ -8,7 +8,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 
 	"github.com/cloudflare/circl/sign/mldsa/mldsa87"
@@ -114,7 +113,7 @@ func (v *Verifier) open(signed []byte) (Checkpoint, error) {
 	if err != nil || len(head.Hash) != sha256.Size {
 		return Checkpoint{}, errors.New("the signed note is not a checkpoint")
 	}
-	if !strings.HasPrefix(head.Origin+"/", v.identity.KeyName()+"/") {
+	if _, ok := v.identity.Log(head.Origin); !ok {
 		return Checkpoint{}, fmt.Errorf("the checkpoint is of the log %q, not of robot %q", head.Origin, v.identity.Robot)
 	}
 	return Checkpoint{Origin: head.Origin, Size: head.Size, Root: [sha256.Size]byte(head.Hash), Extension: string(extension)}, nil

@@ -124,6 +124,7 @@ func TestEventsThatDoNot(t *testing.T) {
 		"intent as halt":    {changed("signed", "halt"), `kind "intent"`},
 		"other robot's key": {event(signedMembers, newRobot(t).prove(intent, "aegis/rover")), "not signed by"},
 		"other origin":      {event(signedMembers, r.prove(intent, "aegis/rover2")), "not of robot"},
+		"origin's suffix":   {event(signedMembers, r.prove(intent, "aegis/rover/x")), "not of robot"},
 		"other index":       {event(signedMembers, strings.Replace(proof, "index 1", "index 0", 1)), "not in the signed tree"},
 		"padded index":      {event(signedMembers, strings.Replace(proof, "index 1", "index 01", 1)), "well-formed"},
 		"null":              {[]byte("null"), "not a JSON object"},

@@ -35,7 +35,37 @@ func TestAnExportVerifiesElsewhereUntilItIsEdited(t *testing.T) {
 
 	in.Write("export.jsonl", in.Aegis("journal", "export", "--evidence", "--kind", "halt").Want(0).Stdout)
 	examine(in.Robot, path, "verify").Want(0, "holds 2 records", "LEFT OUT")
-	examine(in.Robot, path, "verify", "--receipts", in.Write("kept.jsonl", strings.SplitAfter(in.events, "\n")[1])).Want(1, "Not checked: 1 kept receipt")
+	examine(in.Robot, path, "verify", "--receipts", in.Write("kept.jsonl", strings.SplitAfter(in.events, "\n")[1])).Want(1, "the records of 1 kept receipt")
+}
+
+// An operator could hand over an export that stops short of the accident, or leaves it out.
+func TestAnExportThatLacksAKeptReceiptIsIncomplete(t *testing.T) {
+	t.Parallel()
+	in := newIncident(t)
+	export := func(name string, flags ...string) string {
+		return in.Write(name, in.Aegis(append([]string{"journal", "export", "--evidence"}, flags...)...).Want(0).Stdout)
+	}
+	early := export("early.jsonl")
+	in.Reset()
+	in.ask(`{"intent":"wave"}`).Want("signed")
+	kept := in.Write("kept.jsonl", in.events)
+	for _, path := range []string{early, export("picked.jsonl", "--kind", "intent")} {
+		examine(in.Robot, path, "verify", "--receipts", kept).Want(1, "NOT fully verified", "It still holds", "MISSING")
+	}
+	examine(in.Robot, export("whole.jsonl"), "verify", "--receipts", kept).Want(0, "16 kept receipts")
+}
+
+func TestAnExportInAPipeIsReadOnce(t *testing.T) {
+	t.Parallel()
+	r := rig.NewRobot(t, rig.Options{})
+	runOnce(r)
+	export := r.Aegis("journal", "export", "--evidence").Want(0).Stdout
+	piped := func(command string) rig.Result {
+		return elsewhere(t, export, "journal", command, "--journal", "/dev/stdin", "--identity", r.Path("identity.json"))
+	}
+	piped("verify").Want(0, "Verified")
+	piped("list").Want(0, "wave")
+	piped("report").Want(1, "save it to a file")
 }
 
 func TestAnOlderCopyIsCaughtAndRecovered(t *testing.T) {
@@ -65,6 +95,7 @@ func TestAnOlderCopyIsCaughtAndRecovered(t *testing.T) {
 	r.Reset()
 	r.Aegis("send", "wave").Want(0)
 	r.Aegis("journal", "verify").Want(0, "replaced a damaged one")
+	r.Aegis("journal", "verify", "--receipts", kept).Want(1, "NOT fully verified", "the other side of a recovery")
 	r.Aegis("journal", "report").Want(0, "recovered")
 	if first := r.Records()[0]; first.Kind != receipt.KindRecovered {
 		t.Errorf("the new log starts with %+v", first)
@@ -91,6 +122,7 @@ func TestArchiveUnderARunningGate(t *testing.T) {
 	r.Aegis("journal", "archive", r.Path("journal")).Want(1, "the journal's own folder")
 	r.Aegis("journal", "replay").Want(0, "1 intent: 0 verdicts")
 	r.Write("rules.pl", r.Read("rules.pl")+"safe_action(bow).\n")
-	r.Aegis("journal", "replay").Want(1, "undecided", "--rules")
+	r.Aegis("journal", "replay").Want(1, "undecided", "--archive", "--rules")
+	r.Aegis("journal", "replay", "--archive", archive).Want(0, "3 intents: 0 verdicts")
 	r.Aegis("journal", "replay", "--rules", "basic").Want(0, "1 intent: 0 verdicts")
 }

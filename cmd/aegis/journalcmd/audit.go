@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -53,12 +52,16 @@ only if something vouches for every record that is there.`,
 		if err != nil {
 			return err
 		}
+		out := newLines(cmd, s.progress)
 		if *asJSON {
-			err = cli.PrintJSON(cmd.OutOrStdout(), a)
+			err = out.value(a)
 		} else {
-			err = a.print(newLines(cmd, s.progress))
+			err = a.print(out)
 		}
-		return cmp.Or(err, a.status())
+		if err = cmp.Or(err, out.Flush()); err == nil && !a.Verified {
+			return cli.ErrFailed
+		}
+		return err
 	})
 	return cmd
 }
@@ -70,24 +73,19 @@ func receiptsFlag(cmd *cobra.Command) *[]string {
 func (a *audit) print(out lines) error {
 	heading := map[string]string{verified: "Verified: ", incomplete: "NOT fully verified: ", failed: "NOT verified: "}[a.Outcome]
 	for _, finding := range a.Findings {
-		_ = out.text(heading + finding)
+		if err := out.text(heading + finding); err != nil {
+			return err
+		}
 		heading = ""
 	}
-	return out.Flush()
-}
-
-func (a *audit) status() error {
-	if a.Verified {
-		return nil
-	}
-	return cli.ErrFailed
+	return nil
 }
 
 // audit verifies the source. Damage is an outcome; the error is for what kept it from looking.
 func (s *source) audit(ctx context.Context, receiptFiles []string) (*audit, error) {
 	var kept []*receipt.Receipt
 	for _, path := range receiptFiles {
-		receipts, err := s.readReceipts(ctx, path)
+		receipts, err := readReceipts(ctx, path, s.identity)
 		if err != nil {
 			return nil, fmt.Errorf("the receipts in %s: %w", path, err)
 		}
@@ -97,17 +95,7 @@ func (s *source) audit(ctx context.Context, receiptFiles []string) (*audit, erro
 	s.progress.erase()
 	a := &audit{Report: report, Outcome: verified}
 	if damage, ok := errors.AsType[*journal.Damage](err); ok {
-		a.Outcome, a.Place = failed, damage.Place
-		if other := s.claimedFingerprint(ctx); report.Signed == 0 && other != "" && other != s.identity.Fingerprint {
-			a.note(true, "these records say that they are of the robot with the fingerprint %s, and the identity is that of %s, with %s. "+
-				"Give the other robot's identity.json with --identity.", other, s.identity.Robot, s.identity.Fingerprint)
-			a.note(true, "If they should be this robot's, %v.", damage)
-			return a, nil
-		}
-		a.note(true, "%v.", damage)
-		a.note(report.Signed == 0 && s.own == nil, "The identity is that of %s. If the records are another robot's, give its identity.json with --identity.", s.identity.Robot)
-		a.note(report.Signed > 0, "Before that, %s matched the TPM's signatures.", count(report.Signed, "record"))
-		a.note(s.own != nil, recoverRemedy)
+		a.explainDamage(ctx, s, damage)
 		return a, nil
 	} else if err != nil {
 		return nil, err
@@ -117,22 +105,34 @@ func (s *source) audit(ctx context.Context, receiptFiles []string) (*audit, erro
 	return a, nil
 }
 
-// claimedFingerprint is that of the first record which has one. Nothing vouches for it.
-func (s *source) claimedFingerprint(ctx context.Context) string {
-	naming := journal.Filter{Kinds: []receipt.Kind{receipt.KindInit, receipt.KindStart, receipt.KindRecovered}}
-	return s.first(ctx, naming).Fingerprint
-}
-
 func (a *audit) note(applies bool, format string, args ...any) {
 	if applies {
 		a.Findings = append(a.Findings, fmt.Sprintf(format, args...))
 	}
 }
 
+func (a *audit) explainDamage(ctx context.Context, s *source, damage *journal.Damage) {
+	a.Outcome, a.Place = failed, damage.Place
+	if a.Signed == 0 { // the likeliest cause is then the wrong identity
+		claimed := s.first(ctx, receipt.KindInit, receipt.KindStart, receipt.KindRecovered).Fingerprint
+		if claimed != "" && claimed != s.identity.Fingerprint {
+			a.note(true, "these records say that they are of the robot with the fingerprint %.64s, and the identity is that of %s, with %s. "+
+				"Give the other robot's identity.json with --identity.", claimed, s.identity.Robot, s.identity.Fingerprint)
+			a.note(true, "If they should be this robot's, %v.", damage)
+			return
+		}
+	}
+	a.note(true, "%v.", damage)
+	a.note(a.Signed == 0 && s.own == nil, "The identity is that of %s. If the records are another robot's, give its identity.json with --identity.", s.identity.Robot)
+	a.note(a.Signed > 0, "Before that, %s matched the TPM's signatures.", count(a.Signed, "record"))
+	a.note(s.own != nil, recoverRemedy)
+}
+
 // explain says what an undamaged source proves, and what it does not.
 func (a *audit) explain(s *source) {
 	unvouched := a.Unsigned > 0 && !a.Authenticated
-	if unvouched || s.tpmErr != nil || a.ReceiptsElsewhere > 0 && a.ReceiptsHeld == 0 {
+	noReceiptHere := a.ReceiptsElsewhere > 0 && a.ReceiptsHeld == 0
+	if unvouched || s.own != nil && !a.Authenticated || a.ReceiptsMissing > 0 || noReceiptHere {
 		a.Outcome = incomplete
 	}
 	a.note(true, "the %s of %s holds %s, of which the TPM has signed %d.", a.Kind, a.Origin, count(a.Records, "record"), a.Signed)
@@ -145,33 +145,10 @@ func (a *audit) explain(s *source) {
 	a.note(a.First > 0, "It starts after the log's first %s (%s).", count(a.First, "record"), cmp.Or(a.Removed, "not included"))
 	a.note(a.Omitted > 0, "Whoever made this export LEFT OUT %s. Nothing here tells what was in them.", count(a.Omitted, "record"))
 	a.note(a.Origin != s.identity.Origin(0), "This log replaced a damaged one; its first record tells of the break.")
-	a.note(a.Torn > 0, "A power cut tore a last commit of %s. No command from it was released.", count(a.Torn, "record"))
+	a.note(a.Torn > 0, "A last commit of %s is not whole. If a power cut tore it, none of its commands left the gate.", count(a.Torn, "record"))
 	a.note(a.ReceiptsHeld > 0, "It still holds %s.", count(a.ReceiptsHeld, "kept receipt"))
-	a.note(a.ReceiptsElsewhere > 0, "Not checked: %s for records outside this part of the log. Verify the archive with the same file.",
-		count(a.ReceiptsElsewhere, "kept receipt"))
-}
-
-func (s *source) readReceipts(ctx context.Context, path string) ([]*receipt.Receipt, error) {
-	in := os.Stdin
-	if path != "-" {
-		var err error
-		if in, err = os.Open(path); err != nil {
-			return nil, err
-		}
-		defer in.Close()
-	}
-	var kept []*receipt.Receipt
-	err := checkClaims(ctx, in, s.identity, func(c *claim) error {
-		if c.err != nil {
-			return errors.New(c.problem())
-		}
-		if c.receipt != nil {
-			kept = append(kept, c.receipt)
-		}
-		return nil
-	}, func() error { return nil })
-	if err == nil && len(kept) == 0 {
-		err = errors.New("there is none; keep the gate's signed and halt events, one a line")
-	}
-	return kept, err
+	a.note(a.ReceiptsMissing > 0, "MISSING: the records of %s. They are newer than this export, left out of it, or of the log on the other side "+
+		"of a recovery. Ask for a whole export of the log that holds them.", count(a.ReceiptsMissing, "kept receipt"))
+	outside := a.ReceiptsElsewhere - a.ReceiptsMissing
+	a.note(outside > 0, "Not checked: %s for records outside this part of the log. Verify the other parts with the same file.", count(outside, "kept receipt"))
 }

@@ -37,13 +37,12 @@ machine, and the other journal commands can read it with --journal.`,
 
 func exportRecords(cmd *cobra.Command, s *source, filter journal.Filter) error {
 	out := newLines(cmd, s.progress)
-	var problem error
-	for entry := range s.records(cmd.Context(), filter, &problem) {
+	for entry := range s.records(cmd.Context(), filter) {
 		if err := out.json(entry.Leaf); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(out.Flush(), problem)
+	return cmp.Or(out.Flush(), s.problem)
 }
 
 func exportEvidence(cmd *cobra.Command, s *source, filter journal.Filter) error {

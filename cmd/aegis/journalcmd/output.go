@@ -6,6 +6,8 @@ import (
 	"unicode"
 	"unicode/utf16"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"aegis/cmd/aegis/cli"
@@ -44,6 +46,15 @@ func (l lines) json(line []byte) error {
 		}
 	}
 	return l.end()
+}
+
+// value writes v as a JSON line.
+func (l lines) value(v any) error {
+	line, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	}
+	return l.json(line)
 }
 
 func (l lines) end() error {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"runtime"
 	"strings"
 
@@ -144,4 +145,30 @@ func (c *claim) problem() string {
 		problem += "; give one event a line, as jq -c does"
 	}
 	return problem
+}
+
+// readReceipts reads a file that a planner kept, in which every proof must hold.
+func readReceipts(ctx context.Context, path string, identity receipt.Identity) ([]*receipt.Receipt, error) {
+	in := os.Stdin
+	if path != "-" {
+		var err error
+		if in, err = os.Open(path); err != nil {
+			return nil, err
+		}
+		defer in.Close()
+	}
+	var kept []*receipt.Receipt
+	err := checkClaims(ctx, in, identity, func(c *claim) error {
+		if c.err != nil {
+			return errors.New(c.problem())
+		}
+		if c.receipt != nil {
+			kept = append(kept, c.receipt)
+		}
+		return nil
+	}, func() error { return nil })
+	if err == nil && len(kept) == 0 {
+		err = errors.New("there is none; keep the gate's signed and halt events, one a line")
+	}
+	return kept, err
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"aegis/cmd/aegis/cli"
@@ -42,30 +41,38 @@ should change. With --rules it asks the candidate: given what the robot really d
 before, would you have allowed this? The candidate follows that history with its own
 initiates and terminates rules. A changed verdict does not change the history.`,
 		Example: `  aegis journal replay
+  aegis journal replay --archive /mnt/usb/rover1
   aegis journal replay --rules stricter.pl --since 24h --fail-on-change`,
 		Args: cobra.NoArgs,
 	}
 	place, period, asJSON := placeFlags(cmd), periodFlags(cmd), jsonFlag(cmd)
 	candidateFile := cmd.Flags().String("rules", "", "the candidate: a rule `file`, or a pack's name")
+	archives := cmd.Flags().StringArray("archive", nil, "first replay the archive in this `folder`, which has the rules of a run that began in it")
 	failOnChange := cmd.Flags().Bool("fail-on-change", false, "exit with status 1 if a verdict changes")
 	cmd.RunE = place.read("replaying", withoutTPM, func(cmd *cobra.Command, s *source) error {
 		replayer, err := newReplayer(*candidateFile, s.limits)
 		if err != nil {
 			return err
 		}
+		for _, path := range *archives {
+			archive, err := journal.Read(cmd.Context(), journal.Source{Path: path, Identity: s.identity, Progress: s.progress.update})
+			if err != nil {
+				return err
+			}
+			s.archives = append(s.archives, archive)
+		}
 		if text, known := s.rulesOfTheRunningGate(cmd.Context()); known {
 			replayer.Started(text)
 		}
 		out := newLines(cmd, s.progress)
 		show := func(value fmt.Stringer) error {
-			if !*asJSON {
-				return out.text(value.String())
+			if *asJSON {
+				return out.value(value)
 			}
-			line, err := json.Marshal(value)
-			return cmp.Or(err, out.json(line))
+			return out.text(value.String())
 		}
 		var t replayTally
-		err = s.walk(cmd.Context(), journal.Filter{}, *period, func(e fate.Entry, selected bool) error {
+		err = s.walkHistory(cmd.Context(), *period, func(e fate.Entry, selected bool) error {
 			if result := replayer.Add(e, selected); result != nil && t.add(result) {
 				return show(result)
 			}
@@ -83,7 +90,7 @@ initiates and terminates rules. A changed verdict does not change the history.`,
 // rulesOfTheRunningGate stands in for a start record that was archived or dropped. With no
 // start left, every record is the running gate's, and its hash shows whether the file is still the same.
 func (s *source) rulesOfTheRunningGate(ctx context.Context) (text string, known bool) {
-	if s.own == nil || s.first(ctx, journal.Filter{Kinds: []receipt.Kind{receipt.KindStart}}).MsgID != 0 {
+	if s.own == nil || s.first(ctx, receipt.KindStart).MsgID != 0 {
 		return "", false
 	}
 	ctx, cancel := context.WithTimeout(ctx, statusWait)

@@ -50,7 +50,7 @@ aegis journal verify.`,
 		}
 		s.progress.doing = "reading"
 		builder := report.NewBuilder(*halts)
-		err = s.walk(cmd.Context(), journal.Filter{}, *period, func(e fate.Entry, selected bool) error {
+		err = s.walkHistory(cmd.Context(), *period, func(e fate.Entry, selected bool) error {
 			builder.Add(e, selected)
 			return nil
 		})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -48,6 +49,10 @@ func placeFlags(cmd *cobra.Command) place {
 // A source is a snapshot of a journal, an archive or an export.
 type source struct {
 	*journal.Reader
+	// archives hold older records, and are read first. problem is the first error that reading met.
+	archives []*journal.Reader
+	problem  error
+
 	identity receipt.Identity
 	limits   rules.Limits
 	progress *progress
@@ -66,7 +71,7 @@ func (p place) read(doing string, use tpmUse, run func(*cobra.Command, *source) 
 	return func(cmd *cobra.Command, _ []string) (err error) {
 		s := &source{progress: newProgress(cmd, doing)}
 		defer s.progress.erase()
-		from := journal.Source{Path: *p.path, Dial: socket.Dial, Progress: s.progress.update}
+		from := journal.Source{Path: *p.path, Progress: s.progress.update}
 		c, configErr := cli.LoadConfig(cmd)
 		if from.Path == "" && configErr != nil {
 			return fmt.Errorf("%w\nAway from the robot, give --journal and --identity", configErr)
@@ -80,7 +85,7 @@ func (p place) read(doing string, use tpmUse, run func(*cobra.Command, *source) 
 			s.limits = c.RuleLimits()
 		}
 		if configErr == nil && (from.Path == "" || sameFile(from.Path, c.JournalDir())) {
-			s.own, from.Path, from.Socket = c, c.JournalDir(), c.JournalSocket()
+			s.own, from = c, ownJournal(c, s.identity, s.progress)
 		}
 		read := func(signer journal.Signer, tpmErr error) (err error) {
 			from.Signer, s.tpmErr = signer, tpmErr
@@ -92,10 +97,17 @@ func (p place) read(doing string, use tpmUse, run func(*cobra.Command, *source) 
 			}
 			return err
 		}
-		if s.own != nil && use == withTPM && !cli.Listening(from.Socket) {
+		if s.own != nil && use == withTPM && !cli.Listening(c.JournalSocket()) {
 			return withKeys(cmd.Context(), c, read)
 		}
 		return read(nil, nil)
+	}
+}
+
+func ownJournal(c *config.Config, identity receipt.Identity, p *progress) journal.Source {
+	return journal.Source{
+		Path: c.JournalDir(), Identity: identity, Progress: p.update,
+		DialGate: func(ctx context.Context) (net.Conn, error) { return socket.Dial(ctx, c.JournalSocket()) },
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"aegis/cmd/aegis/cli"
 	"aegis/gate/config"
-	"aegis/gate/socket"
 	"aegis/journal"
 	"aegis/journal/receipt"
 )
@@ -41,7 +40,7 @@ Run it again with the same FOLDER to add to the archive.`,
 			return err
 		}
 		progress := newProgress(cmd, "archiving")
-		from := journal.Source{Path: c.JournalDir(), Socket: c.JournalSocket(), Dial: socket.Dial, Identity: identity, Progress: progress.update}
+		from := ownJournal(c, identity, progress)
 		var archive journal.Report
 		move := func(signer journal.Signer, err error) error {
 			if from.Signer = signer; err == nil {
@@ -49,7 +48,7 @@ Run it again with the same FOLDER to add to the archive.`,
 			}
 			return err
 		}
-		if cli.Listening(from.Socket) {
+		if cli.Listening(c.JournalSocket()) {
 			err = move(nil, nil)
 		} else {
 			err = withKeys(cmd.Context(), c, move)

@@ -61,7 +61,7 @@ if there is a proof, every signed event has one, and all of them hold.`,
 		}
 		t.Verified = t.Held > 0 && t.Failed == 0
 		if *asJSON {
-			err = cli.PrintJSON(out, t)
+			err = out.value(t)
 		} else {
 			err = out.text(t.String())
 		}

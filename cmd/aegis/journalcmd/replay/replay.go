@@ -50,6 +50,8 @@ func (r *Result) String() string {
 	return fmt.Sprintf("%6d  %s  %s -> %s  %s %s  %q", r.MsgID, r.Timestamp, r.Was, r.Now, r.Intent, []byte(r.Args), r.Reason)
 }
 
+var errNoStart = errors.New("its rules are in a start record that is not among these; give the archive that has it with --archive, or name a rule file with --rules")
+
 // Replayer takes a journal's records in order.
 type Replayer struct {
 	limits rules.Limits
@@ -58,11 +60,12 @@ type Replayer struct {
 	noRules   error
 	candidate *memory
 	action    rules.Action
+	begun     bool
 }
 
 // New returns a Replayer that decides with candidate or, if that is nil, with the recorded rules.
 func New(candidate *rules.Program, limits rules.Limits) *Replayer {
-	r := &Replayer{limits: limits, noRules: errors.New("its rules are in a start record that is not among these, such as the last one in the archive; name a rule file with --rules")}
+	r := &Replayer{limits: limits, noRules: errNoStart}
 	if candidate != nil {
 		r.candidate = &memory{program: candidate}
 	}
@@ -73,7 +76,10 @@ func New(candidate *rules.Program, limits rules.Limits) *Replayer {
 func (r *Replayer) Add(e fate.Entry, selected bool) (result *Result) {
 	if e.Kind == receipt.KindStart {
 		r.Started(e.Rules)
+	} else if e.AfterGap && r.begun { // the missing records may hold a start with other rules
+		r.recorded.program, r.noRules = nil, errNoStart
 	}
+	r.begun = true
 	event := newEvent(e)
 	var memories []*memory
 	if r.candidate != nil {

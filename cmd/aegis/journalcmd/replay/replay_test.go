@@ -54,6 +54,9 @@ func TestReplay(t *testing.T) {
 		"the recorded rules agree with the record": {"", []fate.Entry{start, drive(1), denied}, ""},
 		"a record that its rules do not bear out":  {"", []fate.Entry{start, drive(3)}, "2 denied"},
 		"no rules on record":                       {"", []fate.Entry{drive(1)}, "1 undecided"},
+		"a gap that may hide other rules": {
+			"", []fate.Entry{start, drive(1), with(drive(3), func(e *fate.Entry) { e.AfterGap = true }), start, drive(1)}, "3 undecided",
+		},
 		"a tighter limit": {
 			recordedRules + "harmful_action(drive(V)) :- V > 0.5.", []fate.Entry{start, drive(0.5), drive(0.6), denied}, "3 denied",
 		},
