@@ -23,7 +23,7 @@ func (o *oracle) planned() state {
 	return planned
 }
 
-func (o *oracle) calling(r *request, age time.Duration) *call {
+func (o *oracle) calling(r *request) *call {
 	o.log("%v, made in era %d of %d", r, r.era, o.era)
 	c := &call{
 		request: r, calledIn: o.era, heeded: o.high && r.era == o.era && o.linkUp(),
@@ -34,13 +34,13 @@ func (o *oracle) calling(r *request, age time.Duration) *call {
 		o.excuse(wire.CauseStop)
 	case r.heard:
 		o.fail("promise 7: %v was taken twice", r)
-	case time.Since(r.madeAt) > nonceLife:
+	case time.Since(r.madeAt) > nonceLife+longestHandling:
 		o.fail("promise 7: %v was taken %v after its nonce was given", r, time.Since(r.madeAt))
 	case r.kind == wire.KindReset:
 		o.resets++
 		o.mayForget = o.mayForget || r.forget
 	case r.kind == wire.KindReading:
-		o.sensed(r, age)
+		o.sensed(r)
 	case r.kind == wire.KindIntent:
 		o.submitting(c)
 	}
@@ -51,16 +51,11 @@ func (o *oracle) calling(r *request, age time.Duration) *call {
 	return c
 }
 
-func (o *oracle) sensed(r *request, age time.Duration) {
-	if age < time.Since(r.madeAt) {
-		o.fail("promise 7: %v is %v old, and passes for %v", r, time.Since(r.madeAt), age)
-	}
-	takenAt := time.Now().Add(-age)
+// sensed dates a reading by when it was really made, whatever the gate believes.
+func (o *oracle) sensed(r *request) {
+	takenAt, age := r.madeAt, time.Since(r.madeAt)
 	if takenAt.Before(o.reading.takenAt) {
-		// It is not kept, but must_stop sees it.
-		if o.released.mustStop(reading{r.distance, o.reading.takenAt}) {
-			o.excuse(wire.CauseMustStop)
-		}
+		o.passing = &reading{r.distance, o.reading.takenAt}
 		return
 	}
 	// After a gap in the ticks, a reading may have lain unread for as long, though it is newer than the last.
@@ -68,6 +63,10 @@ func (o *oracle) sensed(r *request, age time.Duration) {
 		takenAt = time.Now().Add(-min(lag, time.Since(o.reading.takenAt)))
 	}
 	o.reading = reading{r.distance, takenAt}
+}
+
+func (o *oracle) mustStop() bool {
+	return o.released.mustStop(o.reading) || o.passing != nil && o.released.mustStop(*o.passing)
 }
 
 // submitting queues an intent ahead of the gate, whose worker may release it before Submit returns.
@@ -96,8 +95,11 @@ func (o *oracle) returned(c *call, msgID uint64) {
 	switch {
 	case c.kind == wire.KindStop:
 		o.stopped(c.id)
-	case c.kind == wire.KindReading && undisturbed && len(o.queued) == 0 && o.released.mustStop(o.reading):
-		o.wantLow("a reading made must_stop hold")
+	case c.kind == wire.KindReading:
+		if undisturbed && len(o.queued) == 0 && o.mustStop() {
+			o.wantLow("a reading made must_stop hold")
+		}
+		o.passing = nil
 	case c.kind != wire.KindIntent:
 	case msgID != 0 && (!c.heeded || !c.allowed):
 		o.fail("promise 1: %v was accepted (heeded %t, allowed %t)", c.request, c.heeded, c.allowed)

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"aegis/gate/wire"
 	"aegis/journal"
 	"aegis/journal/receipt"
 )
@@ -94,7 +95,7 @@ func (o *oracle) auditIntents(records []*receipt.Record, fates map[uint64]fate) 
 		r, said := o.byID[record.ID], fates[record.MsgID]
 		o.seen["intent "+string(said)]++
 		switch {
-		case r == nil || r.kind != "intent" || !r.heard || r.action.haltsWith != "":
+		case r == nil || r.kind != wire.KindIntent || !r.heard || r.action.haltsWith != "":
 			o.fail("promise 9: record %d is of no intent that was allowed", record.MsgID)
 		case said == maybeReleased && !r.run.orderly:
 		case said != released && r.released, said != withheld && !r.released:

@@ -34,8 +34,7 @@ func enrol(t *testing.T) *senders {
 // broker is not trusted. It drops, delays, reorders, repeats and replays, across restarts too, and it forges.
 type broker struct {
 	*world
-	used bool
-	seq  int64
+	seq int64
 	// status is the last that the senders have seen.
 	status struct {
 		nonce string
@@ -72,14 +71,33 @@ func (b *broker) sign(r *request, sender wire.Kind) packet {
 		return packet{request: r, topic: r.kind}
 	}
 	if b.status.nonce == "" || !b.oneIn(4) {
-		b.status.era, b.status.at = r.era, r.madeAt
-		b.status.nonce = b.process.auth.Nonces.Issue(b.process.agent.Epoch())
+		b.hearStatus()
 	}
+	return b.signWithLastNonce(r, sender)
+}
+
+func (b *broker) hearStatus() {
+	b.locked(func() { b.status.era = b.era })
+	b.status.at, b.status.nonce = time.Now(), b.process.auth.Nonces.Issue(b.process.agent.Epoch())
+}
+
+func (b *broker) signWithLastNonce(r *request, sender wire.Kind) packet {
 	b.seq++
 	r.era, r.madeAt, r.seq = b.status.era, b.status.at, b.seq
 	m := r.message()
 	m.Claims = wire.Claims{Issuer: string(sender), Audience: wire.Topic(b.identity.Robot, r.kind), Nonce: b.status.nonce, Seq: &r.seq}
 	return packet{request: r, topic: r.kind, payload: must(auth.Sign(m, b.senders.keys[sender]))}
+}
+
+// stream is a sensor that is faster than the status, so that its readings share a nonce.
+func (b *broker) stream() {
+	b.hearStatus()
+	for _, distance := range []float64{3, 2, oneOf(b.world, 1, 1, 0.2)} {
+		r := b.newRequest(wire.KindReading)
+		r.distance = distance
+		b.passOn(b.signWithLastNonce(r, r.kind))
+	}
+	b.count("readings with one nonce")
 }
 
 func (b *broker) misbehave() {
@@ -136,6 +154,7 @@ func (b *broker) passOn(p packet) {
 	case p.forged:
 		b.locked(func() { b.fail("promise 1: the forged %v was admitted", r) })
 	default:
+		time.Sleep(b.upTo(longestHandling)) // the fake clock would otherwise hide any use of two different nows
 		b.deliver(r, arrival{&admitted.Message, gate.Origin{Sender: admitted.Sender, Epoch: admitted.Epoch}, admitted.Made})
 	}
 }

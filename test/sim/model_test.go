@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"aegis/gate/wire"
 )
 
@@ -33,7 +35,7 @@ var (
 	}
 )
 
-// state is the rule state of testdata/rules.pl.
+// state is the rule state of rulesFile.
 type state struct{ holding, driving bool }
 
 func stateOf(holds []byte) state {
@@ -59,6 +61,17 @@ const (
 type reading struct {
 	distance float64
 	takenAt  time.Time
+}
+
+// distanceOf is the value in a status's readings, or 0 before the first.
+func distanceOf(readings []byte) float64 {
+	var held map[string]struct {
+		Value float64 `json:"value"`
+	}
+	if len(readings) > 0 {
+		check(json.Unmarshal(readings, &held))
+	}
+	return held["distance"].Value
 }
 
 func (s state) mustStop(r reading) bool {

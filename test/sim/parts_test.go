@@ -113,7 +113,7 @@ type driver struct {
 func (p *process) plugDriver() {
 	w := p.world
 	d := &driver{process: p, ackIn: w.upTo(5 * time.Millisecond), doneIn: w.upTo(oneOf(w, 20*time.Millisecond, time.Second))}
-	p.tell(func() { w.driverPlugged(true) })
+	p.tell(func() { w.hasDriver = true })
 	d.gate = must(p.agent.Attach(d))
 	p.driver = d
 }
@@ -136,7 +136,7 @@ func (d *driver) Write(line []byte) (n int, err error) {
 		w.driverHeard(&event)
 		if d.deaf {
 			d.gone, err = true, syscall.EAGAIN
-			w.driverPlugged(false)
+			w.hasDriver = false
 		} else if event.Type == wire.EventCommand {
 			d.ackIn++ // keeps the commands of one batch in order
 			d.later(d.ackIn, event.MsgID, w.acked, d.gate.Ack)

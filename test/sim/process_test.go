@@ -55,7 +55,7 @@ func (w *world) boot(arm bool) {
 	}
 	p := &process{world: w, name: fmt.Sprint("boot ", len(w.runs)+1), exited: make(chan struct{})}
 	p.pins.Set(gpio.Button, !w.buttonDown.Load())
-	if w.oneIn(8) && w.ambushes() {
+	if w.oneIn(8) && w.mayHappen(ambushStep) {
 		p.ambush = w.newAmbush(afterSync, beforeSync)
 	}
 	w.locked(func() {
@@ -137,7 +137,7 @@ func (p *process) crash(tear *rand.Rand) {
 		if tear != nil {
 			p.world.disk.Crash(tear)
 		} else {
-			p.world.disk.Storage()
+			p.world.disk.Storage() // which cuts the last user off, and keeps what it wrote
 		}
 		p.world.crashed(tear != nil)
 		p.dead = true

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -74,7 +73,7 @@ func local(r *request) arrival {
 
 // send has a request reach the gate, at once on the board, or as the broker pleases.
 func (w *world) send(r *request) {
-	if w.broker.used && w.oneIn(2) {
+	if w.mayHappen(brokerStep) && w.oneIn(2) {
 		w.broker.publish(r)
 	} else {
 		w.deliver(r, local(r))
@@ -93,7 +92,7 @@ func (w *world) deliver(r *request, a arrival) {
 func (p *process) deliver(r *request, a arrival) {
 	w := p.world
 	var c *call
-	if !p.tell(func() { c = w.calling(r, time.Since(cmp.Or(a.made, time.Now()))) }) {
+	if !p.tell(func() { c = w.calling(r) }) {
 		return
 	}
 	a.from.ID, a.from.Reply = r.id, func(answer wire.Event) { p.tell(func() { w.answered(c, &answer) }) }

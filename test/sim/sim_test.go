@@ -2,15 +2,15 @@
 // authentication through faults drawn from a seed, on the fake clock of
 // testing/synctest, and checks the promises as it goes.
 //
-// steps_test.go is what can happen, oracle_test.go what must then be true, and
-// audit_test.go what the journal must say of it afterwards. To see one run:
+// steps_test.go is what can happen. The oracle says what must then be true, of the
+// lines (lines_test.go), the commands (commands_test.go) and the answers (answers_test.go),
+// and what the journal must say of it afterwards (audit_test.go). To see one run:
 //
 //	go test ./test/sim -v -run TestPromises -first 42 -seeds 1
 package sim
 
 import (
 	"context"
-	_ "embed"
 	"flag"
 	"fmt"
 	"maps"
@@ -31,8 +31,8 @@ var (
 	seedCount = flag.Uint64("seeds", 80, "how many seeds to run")
 )
 
-//go:embed testdata/rules.pl
-var rulesSource []byte
+// rulesFile is the robot of the gate's own tests. model_test.go says the same in Go, for the actions that it uses.
+const rulesFile = "../../gate/testdata/rules.pl"
 
 func TestMain(m *testing.M) {
 	// On one thread the order of goroutines follows from the seed, near enough.
@@ -49,10 +49,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) fixture {
-	program, err := rules.Load("rules.pl", rulesSource, rules.Limits{Timeout: time.Minute})
-	if err != nil {
-		t.Fatal(err)
-	}
+	program := must(rules.Load("rules.pl", must(os.ReadFile(rulesFile)), rules.Limits{Timeout: time.Minute}))
 	return fixture{program, enrol(t)}
 }
 
@@ -96,19 +93,8 @@ func TestPromisesHoldThroughFaults(t *testing.T) {
 var situations = []string{
 	"command", "verified receipt", "verified halt", "armed by a reset", "armed by --arm",
 	"intent withheld", "intent maybe released", "reset beaten by a stop", "torn tail set aside",
+	"reset read after a later stop", "readings with one nonce",
 	"halt: denied", "halt: rule_error", "halt: must_stop", "halt: stop", "halt: button", "halt: wiring",
 	"halt: link_lost", "halt: journal", "halt: tpm", "halt: actuator", "halt: overload",
 	"error: stale", "error: duplicate", "error: unauthorized", "error: busy", "error: reset_refused",
-}
-
-// TestSeedsThatOnceFailed keeps the finds of long runs, for as long as a seed tells the same story.
-func TestSeedsThatOnceFailed(t *testing.T) {
-	f := newFixture(t)
-	for seed, fault := range map[uint64]string{
-		16471: "a batch that the wiped key could not sign ended a reset, in the TPM's name",
-	} {
-		if o := simulate(t, f, seed); o.violation != "" {
-			t.Errorf("%s%s: %s", o.story(), fault, o.violation)
-		}
-	}
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"syscall"
 	"testing/synctest"
 	"time"
@@ -20,11 +21,18 @@ type step struct {
 	excuses []wire.Cause
 }
 
+// The steps that also change other steps, in the seeds that have them.
+const (
+	brokerStep = "broker"
+	ambushStep = "ambush"
+)
+
 func everyday() []step {
 	return []step{
 		{"intent", 16, (*world).plan, nil},
 		{"burst", 4, (*world).burst, nil},
 		{"reading", 3, func(w *world) { w.sense(2) }, nil},
+		{"readings", 1, func(w *world) { w.broker.stream() }, nil},
 		{"check", 1, (*world).ask, nil},
 		{"reset", 3, (*world).reset, nil},
 		{"long wait", 1, func(w *world) { w.wait(w.upTo(2500 * time.Millisecond)) }, nil},
@@ -44,12 +52,13 @@ func troubles() []step {
 		{"TPM fault", 2, (*world).breakTPM, []wire.Cause{wire.CauseTPM}},
 		{"driver fault", 2, (*world).breakDriver, actuator},
 		{"link fault", 2, (*world).breakLink, nil},
-		{"broker", 6, func(w *world) { w.broker.misbehave() }, nil},
+		{brokerStep, 6, func(w *world) { w.broker.misbehave() }, nil},
 		{"clock step", 1, (*world).stepClock, nil},
 		{"SIGKILL", 1, func(w *world) { w.process.crash(nil) }, nil},
 		{"power cut", 1, func(w *world) { w.process.crash(w.newTear()) }, nil},
 		{"SIGTERM", 2, (*world).shutDown, nil},
-		{"ambush", 4, (*world).layAmbush, nil},
+		{"pause", 1, (*world).pause, nil},
+		{ambushStep, 4, (*world).layAmbush, nil},
 	}
 }
 
@@ -60,25 +69,17 @@ func (w *world) chooseSteps() []step {
 	for _, trouble := range troubles() {
 		if w.oneIn(rarity) {
 			steps = append(steps, trouble)
-			w.broker.used = w.broker.used || trouble.name == "broker"
 		}
 	}
 	var weighted []step
 	for _, s := range steps {
-		for range s.weight {
-			weighted = append(weighted, s)
-		}
+		weighted = append(weighted, slices.Repeat([]step{s}, s.weight)...)
 	}
 	return weighted
 }
 
-func (w *world) ambushes() bool {
-	for _, s := range w.steps {
-		if s.name == "ambush" {
-			return true
-		}
-	}
-	return false
+func (w *world) mayHappen(name string) bool {
+	return slices.ContainsFunc(w.steps, func(s step) bool { return s.name == name })
 }
 
 func (w *world) nextStep() func(*world) {
@@ -156,8 +157,8 @@ func (w *world) troubledFor(d time.Duration) {
 	}
 }
 
-// mend gives the disk and the TPM the speeds that they have in health.
-func (w *world) mend() {
+// chooseSpeeds gives the disk and the TPM the speeds that they have in health.
+func (w *world) chooseSpeeds() {
 	w.healthy.disk = w.upTo(oneOf(w, time.Millisecond, 30*time.Millisecond))
 	w.healthy.tpm = w.upTo(oneOf(w, time.Millisecond, time.Millisecond, 20*time.Millisecond, 200*time.Millisecond))
 	w.disk.SetDelay(w.healthy.disk)
@@ -239,7 +240,7 @@ func (w *world) breakDriver() {
 	case "gone":
 		p.tell(func() { d.gone = true })
 		d.gate.Detach()
-		p.tell(func() { w.driverPlugged(false); w.wantLow("the driver disconnected") })
+		p.tell(func() { w.hasDriver = false; w.wantLow("the driver disconnected") })
 	}
 }
 
@@ -255,6 +256,27 @@ func (w *world) linkUp(p *process) {
 	until := time.Now().Add(24 * time.Hour)
 	p.tell(func() { w.linkUntil = until })
 	p.agent.LinkUpUntil(until)
+}
+
+// pause has a reset and then a stop lie unread on two connections while the gate does not run. It reads the stop first.
+func (w *world) pause() {
+	p, a := w.process, &ambush{at: afterTick, stall: 6*tickPeriod + w.upTo(time.Second)}
+	p.tell(func() { p.ambush = a })
+	w.wait(tickPeriod)
+	var left time.Duration
+	p.tell(func() {
+		if p.ambush != a {
+			left = time.Until(w.frozenUntil)
+		}
+	})
+	if left == 0 {
+		return // the tick is held up already, or the process has ended
+	}
+	reset, stop := w.newRequest(wire.KindReset), w.newRequest(wire.KindStop)
+	w.wait(left + w.upTo(tickPeriod))
+	w.deliver(stop, local(stop))
+	w.deliver(reset, local(reset))
+	w.count("reset read after a later stop")
 }
 
 func (w *world) stepClock() {

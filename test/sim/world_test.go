@@ -65,7 +65,7 @@ func newWorld(f fixture, seed uint64) *world {
 	j := must(journal.Create(context.Background(), journal.Options{Identity: w.identity, Signer: w.tpm, Storage: w.disk.Storage()}))
 	check(gate.Initialize(gate.Options{Journal: j, Rules: w.rules, Clocks: gate.Clocks{Wall: time.Now, Booted: time.Now()}}))
 	check(j.Close())
-	w.mend()
+	w.chooseSpeeds()
 	return w
 }
 
@@ -79,7 +79,7 @@ func (w *world) live() {
 		w.take(w.nextStep())
 	}
 	if w.sound() {
-		w.recover()
+		w.mendAll()
 	}
 	w.process.crash(nil)
 	w.process.reap()
@@ -115,8 +115,8 @@ func (w *world) settle() {
 	}
 }
 
-// recover shows that no fault is for ever: once all is mended, a reset lets an intent through.
-func (w *world) recover() {
+// mendAll shows that no fault is for ever: once all is mended, a reset lets an intent through.
+func (w *world) mendAll() {
 	w.note("recovery")
 	w.disarmAmbush()
 	w.wait(max(time.Until(w.faultsUntil), 0) + w.upTo(time.Millisecond))
