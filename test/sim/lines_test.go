@@ -80,6 +80,9 @@ func (o *oracle) haltedBecause(cause wire.Cause) {
 	if !o.excuses[cause] && !duringReset {
 		o.fail("halted with cause %s, though nothing of the kind has happened", cause)
 	}
+	// A halt ends that reset too, though the line is low already.
+	o.era++
+	o.armWaits = false
 }
 
 func (o *oracle) wantLow(why string) {
