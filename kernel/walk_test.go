@@ -48,13 +48,14 @@ func TestPropertiesHoldAsCompiledGo(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, start := range []struct{ id, epoch uint64 }{{1, 0}, {IDLimit - 4, 0}, {1, LastEpoch - 6}} {
 		k := Kernel{epoch: start.epoch}
-		k.Init(3, start.id)
-		for range 60 {
-			c := likelyCall(random, &k)
+		for step := range 100 {
 			for _, property := range properties {
-				wantHolds(t, property, k, c, c.m, c.n, c.u)
+				wantHolds(t, random, property, &k)
 			}
-			k = after(k, c)
+			if step == 0 {
+				k.Init(3, start.id)
+			}
+			k = after(k, likelyCall(random, &k))
 		}
 	}
 }
@@ -71,18 +72,19 @@ func likelyCall(random *rand.Rand, k *Kernel) call {
 	}
 }
 
-// wantHolds gives each of the property's parameters the value of its type.
-func wantHolds(t *testing.T, property any, values ...any) {
+// wantHolds draws a value for each of the property's parameters, so that two of one type can differ.
+func wantHolds(t *testing.T, random *rand.Rand, property any, k *Kernel) {
 	f := reflect.ValueOf(property)
 	var args []reflect.Value
 	for parameter := range f.Type().Ins() {
-		for _, v := range values {
+		c := likelyCall(random, k)
+		for _, v := range []any{*k, c, c.m, c.n, c.u} {
 			if reflect.TypeOf(v) == parameter {
 				args = append(args, reflect.ValueOf(v))
 			}
 		}
 	}
 	if !f.Call(args)[0].Bool() {
-		t.Fatalf("%s is false for %+v", runtime.FuncForPC(f.Pointer()).Name(), values[1:])
+		t.Fatalf("%s is false; `make prove` gives the values", runtime.FuncForPC(f.Pointer()).Name())
 	}
 }
