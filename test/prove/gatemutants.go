@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -32,80 +30,52 @@ func simulation(seeds string) *suite {
 func name(m mutate.Mutant) string { return m.Function + ": " + m.Change }
 
 // mutateGate fails unless the gate's tests and the simulation kill enough mutants, and survivors.txt explains the rest.
-func mutateGate(ctx context.Context, root string, report reporter) error {
-	scratch, err := os.MkdirTemp("", "mutants")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
+func mutateGate(ctx context.Context, root, scratch string, report reporter) error {
 	all := func(mutate.Mutant) bool { return true }
-	b, err := newBench(ctx, root, scratch, gateFiles, all, simulation("30"), &suite{dir: "gate"}, simulation("500"))
+	h, err := newHarness(ctx, root, scratch, gateFiles, all, simulation("30"), &suite{dir: "gate"}, simulation("500"))
 	if err != nil {
 		return err
 	}
 
 	var mu sync.Mutex
-	var killed, hung int
-	explained := strings.Split(explainedSurvivors, "\n")
-	err = inParallel(slices.Sorted(maps.Keys(b.mutants)), func(number int) error {
-		failure, err := b.try(ctx, number)
+	var survivors []mutate.Mutant
+	hung := 0
+	err = inParallel(slices.Sorted(maps.Keys(h.mutants)), func(number int) error {
+		failure, err := h.try(ctx, number)
 		mu.Lock()
 		defer mu.Unlock()
-		switch m := b.mutants[number]; {
-		case err != nil:
-			return err
-		case failure == nil:
+		if m := h.mutants[number]; err == nil && failure == nil {
 			report("survived %s:%d %s\n", m.File, m.Line, name(m))
-			if !slices.Contains(explained, name(m)) {
-				return fmt.Errorf("%s: kill it with a test, or explain it in survivors.txt", m)
-			}
-		case bytes.Contains(failure, []byte("panic: test timed out")):
-			hung++
-			fallthrough
-		default:
-			killed++
+			survivors = append(survivors, m)
 		}
-		return nil
+		if bytes.Contains(failure, []byte("panic: test timed out")) {
+			hung++
+		}
+		return err
 	})
-	report("killed %d of %d mutants, %d of them by a hang; %d more do not compile\n", killed, len(b.mutants), hung, b.broken)
-	if 100*killed < leastKilledPercent*len(b.mutants) {
-		err = errors.Join(err, fmt.Errorf("that is under %d%%", leastKilledPercent))
+	if err != nil {
+		return err
+	}
+	killed := len(h.mutants) - len(survivors)
+	report("killed %d of %d mutants, %d of them by a hang; %d more do not compile\n", killed, len(h.mutants), hung, h.broken)
+	if 100*killed < leastKilledPercent*len(h.mutants) {
+		err = fmt.Errorf("that is under %d%%", leastKilledPercent)
+	}
+	return errors.Join(err, checkExplained(survivors, explainedSurvivors, report))
+}
+
+// checkExplained fails unless each survivor has a line of its own, since two mutants of one function can share a name.
+func checkExplained(survivors []mutate.Mutant, explanations string, report reporter) (err error) {
+	unused := slices.DeleteFunc(strings.Split(explanations, "\n"), func(line string) bool { return line == "" || line[0] == '#' })
+	for _, m := range survivors {
+		if i := slices.Index(unused, name(m)); i >= 0 {
+			unused = slices.Delete(unused, i, i+1)
+		} else {
+			err = errors.Join(err, fmt.Errorf("%s: kill it with a test, or explain it in survivors.txt", m))
+		}
+	}
+	for _, line := range unused {
+		report("no longer survives, so take it out of survivors.txt: %s\n", line)
 	}
 	return err
-}
-
-// safeguards are mutants that each take one out, with the promise that the simulation must then find broken.
-var safeguards = map[string]string{
-	"sendCommand: outcome != kernel.Released => false": "promise [46]", // the last look at the latch
-	"Reset: epoch != k.epoch => false":                 "promise 5",    // the epoch check in a reset
-}
-
-// sabotage shows that the simulation can fail, and for the right reason.
-func sabotage(ctx context.Context, root string, report reporter) error {
-	scratch, err := os.MkdirTemp("", "sabotage")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
-	wanted := func(m mutate.Mutant) bool { return safeguards[name(m)] != "" }
-	b, err := newBench(ctx, root, scratch, []string{"gate/release.go", "kernel/kernel.go"}, wanted, simulation("300"))
-	if err != nil {
-		return err
-	}
-	if len(b.mutants) != len(safeguards) {
-		return fmt.Errorf("found %d of the safeguards %q; name them as the code now stands", len(b.mutants), slices.Sorted(maps.Keys(safeguards)))
-	}
-	return inParallel(slices.Sorted(maps.Keys(b.mutants)), func(number int) error {
-		m := b.mutants[number]
-		failure, err := b.try(ctx, number)
-		if err != nil {
-			return err
-		}
-		verdict := regexp.MustCompile(`seed \d+: ` + safeguards[name(m)] + `.*`).Find(failure)
-		if verdict == nil {
-			return fmt.Errorf("%s: the simulation did not find %s broken\n%s", m, safeguards[name(m)], failure)
-		}
-		report("%s\n\tcaught by %s\n", m, verdict)
-		return nil
-	})
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -10,15 +9,17 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"aegis/test/prove/mutate"
 )
 
-// bench is a repository's tests, built once with many mutants in them. The repository is not touched.
-type bench struct {
+// harness is a repository's tests, built once with many mutants in them. The repository is not touched.
+type harness struct {
 	root, scratch string
-	originals     map[string][]byte // by path from the root
-	mutants       map[int]mutate.Mutant
-	broken        int
+	originals     map[string][]byte     // by path from the root
+	mutants       map[int]mutate.Mutant // by number, from 1
+	broken        int                   // how many more did not compile
 	suites        []*suite
 }
 
@@ -30,9 +31,9 @@ type suite struct {
 	patience time.Duration
 }
 
-// newBench builds the suites with those mutants of the files' functions that are wanted and compile.
-func newBench(ctx context.Context, root, scratch string, files []string, wanted func(mutate.Mutant) bool, suites ...*suite) (*bench, error) {
-	b := &bench{root: root, scratch: scratch, originals: map[string][]byte{}, mutants: map[int]mutate.Mutant{}, suites: suites}
+// newHarness builds the suites with those mutants of the files' functions that are wanted and compile.
+func newHarness(ctx context.Context, root, scratch string, files []string, wanted func(mutate.Mutant) bool, suites ...*suite) (*harness, error) {
+	h := &harness{root: root, scratch: scratch, originals: map[string][]byte{}, mutants: map[int]mutate.Mutant{}, suites: suites}
 	for _, file := range files {
 		source, err := os.ReadFile(filepath.Join(root, file))
 		if err != nil {
@@ -42,67 +43,67 @@ func newBench(ctx context.Context, root, scratch string, files []string, wanted 
 		if err != nil {
 			return nil, err
 		}
-		b.originals[file] = source
+		h.originals[file] = source
 		for _, m := range mutants {
 			if m.Function != "" && wanted(m) {
-				b.mutants[len(b.mutants)+1] = m
+				h.mutants[len(h.mutants)+1] = m
 			}
 		}
 	}
 	for _, s := range suites {
-		if err := b.build(ctx, s); err != nil {
+		if err := h.build(ctx, s); err != nil {
 			return nil, err
 		}
 		began := time.Now()
-		if output, err := b.run(ctx, s, 0); err != nil {
+		if output, err := h.run(ctx, s, 0); err != nil {
 			return nil, fmt.Errorf("the tests in %s fail before any mutation: %w\n%s", s.dir, err, output)
 		}
 		s.patience = 10*time.Second + 4*time.Since(began)
 	}
-	return b, nil
+	return h, nil
 }
 
 // build drops the mutants that the compiler blames, until it blames none.
-func (b *bench) build(ctx context.Context, s *suite) error {
-	s.binary = filepath.Join(b.scratch, filepath.Base(s.dir)+".test")
+func (h *harness) build(ctx context.Context, s *suite) error {
+	s.binary = filepath.Join(h.scratch, filepath.Base(s.dir)+".test")
 	for {
-		overlay, err := b.writeOverlay()
+		overlay, err := h.writeOverlay()
 		if err != nil {
 			return err
 		}
 		build := exec.CommandContext(ctx, "go", "test", "-c", "-vet=off", "-gcflags=aegis/...=-e", "-overlay", overlay, "-o", s.binary, "./"+s.dir)
-		build.Dir = b.root
+		build.Dir = h.root
 		output, err := build.CombinedOutput()
 		if err == nil {
 			return nil
 		}
-		before := len(b.mutants)
+		before := len(h.mutants)
 		for _, number := range mutate.Blamed(output) {
-			delete(b.mutants, number)
+			delete(h.mutants, number)
 		}
-		if len(b.mutants) == before {
+		if len(h.mutants) == before {
 			return fmt.Errorf("build %s: %w\n%s", s.dir, err, output)
 		}
-		b.broken += before - len(b.mutants)
+		h.broken += before - len(h.mutants)
 	}
 }
 
-func (b *bench) writeOverlay() (path string, err error) {
+func (h *harness) writeOverlay() (path string, err error) {
 	replace := map[string]string{}
 	write := func(name string, content []byte) string {
-		path := filepath.Join(b.scratch, filepath.Base(filepath.Dir(name))+"-"+filepath.Base(name))
+		path := filepath.Join(h.scratch, filepath.Base(filepath.Dir(name))+"-"+filepath.Base(name))
 		err = errors.Join(err, os.WriteFile(path, content, 0o600))
 		return path
 	}
-	for file, original := range b.originals {
+	for file, original := range h.originals {
 		own := map[int]mutate.Mutant{}
-		for number, m := range b.mutants {
+		for number, m := range h.mutants {
 			if m.File == file {
 				own[number] = m
 			}
 		}
-		replace[filepath.Join(b.root, file)] = write(file, mutate.Combine(original, own))
-		switchFile := filepath.Join(b.root, filepath.Dir(file), "mutant.go")
+		replace[filepath.Join(h.root, file)] = write(file, mutate.Combine(original, own))
+		switchFile := filepath.Join(h.root, filepath.Dir(file), "mutant.go")
 		replace[switchFile] = write(switchFile, mutate.Switch(filepath.Base(filepath.Dir(file))))
 	}
 	overlay, _ := json.Marshal(map[string]any{"Replace": replace}) // strings always encode
@@ -111,17 +112,17 @@ func (b *bench) writeOverlay() (path string, err error) {
 }
 
 // run runs a suite with one mutant switched on, or with none for 0. A hang fails, after the suite's patience.
-func (b *bench) run(ctx context.Context, s *suite, number int) ([]byte, error) {
+func (h *harness) run(ctx context.Context, s *suite, number int) ([]byte, error) {
 	test := exec.CommandContext(ctx, s.binary, append([]string{"-test.failfast", "-test.timeout", s.patience.String()}, s.args...)...)
-	test.Dir = filepath.Join(b.root, s.dir)
-	test.Env = append(os.Environ(), fmt.Sprint(mutate.Variable, "=", number), "TMPDIR="+b.scratch)
+	test.Dir = filepath.Join(h.root, s.dir)
+	test.Env = append(os.Environ(), fmt.Sprint(mutate.Variable, "=", number), "TMPDIR="+h.scratch)
 	return test.CombinedOutput()
 }
 
 // try gives the output of the first suite that fails with a mutant, or nil if it survives.
-func (b *bench) try(ctx context.Context, number int) (failure []byte, err error) {
-	for _, s := range b.suites {
-		output, err := b.run(ctx, s, number)
+func (h *harness) try(ctx context.Context, number int) (failure []byte, err error) {
+	for _, s := range h.suites {
+		output, err := h.run(ctx, s, number)
 		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
 			return output, nil
 		} else if err != nil {

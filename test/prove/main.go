@@ -37,6 +37,11 @@ func run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	scratch, err := os.MkdirTemp("", "mutants")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
 	kernel, err := readKernel(filepath.Join(root, "kernel"))
 	if err != nil {
 		return err
@@ -48,9 +53,9 @@ func run(ctx context.Context, args []string) error {
 	case "kernel-mutants":
 		return mutateKernel(ctx, kernel, report)
 	case "gate-mutants":
-		return mutateGate(ctx, root, report)
+		return mutateGate(ctx, root, scratch, report)
 	case "sabotage":
-		return sabotage(ctx, root, report)
+		return sabotage(ctx, root, scratch, report)
 	}
 	return errors.New(usage)
 }

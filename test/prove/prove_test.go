@@ -3,6 +3,8 @@ package main
 import (
 	"strings"
 	"testing"
+
+	"aegis/test/prove/mutate"
 )
 
 const counter = `package p
@@ -72,4 +74,13 @@ func TestAWeakPropertyLeavesSurvivors(t *testing.T) {
 	weak := "func Prop(k Kernel) bool { return after(k).n >= k.n }"
 	wantError(t, mutateKernel(t.Context(), sourcesOf("", weak), t.Logf), "k.go:7: k.n++ => nothing: survived")
 	wantError(t, mutateKernel(t.Context(), sourcesOf("", "func Prop() bool { return false }"), t.Logf), "before any mutation")
+}
+
+func TestAnExplanationCoversOneSurvivor(t *testing.T) {
+	const explanations = "# Why.\n\narm: a != nil => false\n"
+	first := mutate.Mutant{File: "f.go", Line: 1, Function: "arm", Change: "a != nil => false"}
+	second := first
+	second.Line = 2
+	wantError(t, checkExplained([]mutate.Mutant{first}, explanations, t.Logf), "")
+	wantError(t, checkExplained([]mutate.Mutant{first, second}, explanations, t.Logf), "f.go:2")
 }
