@@ -257,6 +257,17 @@ func TestStopBeatsAResetThatMayHaveLainUnreadBesideIt(t *testing.T) {
 	})
 }
 
+func TestStopBeatsAResetThatWaitedBesideItThroughASlowStart(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.at("start", func() { r.disk.SetDelay(200 * time.Millisecond) })
+		r.start()
+		r.stop()
+		r.wantRefusal(r.reset(), wire.CodeStale, "may be old")
+		r.wait(200 * time.Millisecond)
+		r.must(r.reset())
+	})
+}
+
 func TestResetNamesTheFaultThatEndedIt(t *testing.T) {
 	running(t, func(r *rig) {
 		r.stop()
@@ -278,5 +289,21 @@ func TestResetForgetsOnlyWhatItNames(t *testing.T) {
 		r.wantHolds("poured")
 		r.want(r.lastRecord(receipt.KindReset).Forgot, []string{"holding"})
 		r.must(r.submit("pick").err)
+	})
+}
+
+func TestBatchThatTheWipedKeyCannotSignDoesNotEndAReset(t *testing.T) {
+	running(t, func(r *rig) {
+		r.do("wave")
+		r.disk.Hang()
+		r.wait(1500 * time.Millisecond) // a checkpoint is stuck on the disk, and the next batch waits behind it
+		r.submit("wave")
+		r.stop()
+		r.tpm.Delay(200 * time.Millisecond)
+		reset := r.beginReset()
+		r.wait(time.Second) // the halt gives up on its record, and the reset begins to unseal
+		r.disk.Resume()
+		r.must(reset())
+		r.wantCommands("wave")
 	})
 }

@@ -28,7 +28,8 @@ func Start(opts Options) (*Agent, error) {
 	a.resetting <- struct{}{} // the reset button does not count until the start is on record
 	// From here on a stop, such as the button, cancels Options.Arm.
 	epoch := a.Epoch()
-	a.lastTick = a.clock.now()
+	began := a.clock.now()
+	a.lastTick = began
 	a.tick()
 
 	var journalFaults <-chan error
@@ -41,6 +42,8 @@ func Start(opts Options) (*Agent, error) {
 	err = a.recordStart()
 
 	a.latch.Lock()
+	// No transport has been read meanwhile, so to them this was a gap like any other.
+	a.tickGaps[0] = max(a.tickGaps[0], a.clock.now()-began)
 	if err != nil && a.halt.routine {
 		a.halt = a.journalHalt(err)
 		close(a.halt.settled)

@@ -167,9 +167,10 @@ func (o *oracle) failedToBoot(err error) {
 }
 
 // booted takes the gate's word for what the gripper holds. The audit checks it.
-func (o *oracle) booted(status wire.Status) {
+func (o *oracle) booted(status wire.Status, took time.Duration) {
 	o.log("started: %s, %s", status.Cause, status.Holds)
 	o.released.holding = stateOf(status.Holds).holding
+	o.tickGaps[0] = max(o.tickGaps[0], took) // nothing was read meanwhile
 }
 
 func (o *oracle) shuttingDown() {

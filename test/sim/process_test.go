@@ -81,6 +81,7 @@ func (p *process) start(arm bool) (err error) {
 	if err != nil {
 		return err
 	}
+	began := time.Now()
 	p.agent = must(gate.Start(gate.Options{
 		Identity: w.identity, Rules: w.rules, Circuit: circuit, Keys: keys, Journal: p.journal, Settings: w.settings, Arm: arm,
 		Clocks: gate.Clocks{Wall: w.wall, Booted: time.Now().Add(-time.Hour), Boot: p.name},
@@ -95,7 +96,7 @@ func (p *process) start(arm bool) (err error) {
 	status := p.agent.State()
 	p.tell(func() {
 		p.started = true
-		w.booted(status)
+		w.booted(status, time.Since(began))
 	})
 	p.auth = auth.Authenticator{Robot: w.identity.Robot, Roster: w.senders.roster, Nonces: auth.NewNonces()}
 	p.plugDriver()
