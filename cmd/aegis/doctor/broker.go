@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"aegis/gate/broker"
@@ -123,18 +122,3 @@ func (p *probe) time(acknowledge bool) ([]time.Duration, error) {
 		}
 	})
 }
-
-func timeEach(n int, do func() error) ([]time.Duration, error) {
-	times := make([]time.Duration, n)
-	for i := range times {
-		began := time.Now()
-		if err := do(); err != nil {
-			return nil, err
-		}
-		times[i] = time.Since(began)
-	}
-	slices.Sort(times)
-	return times, nil
-}
-
-func round(d time.Duration) time.Duration { return d.Round(10 * time.Microsecond) }

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"aegis/gate"
+	"aegis/gate/client"
 	"aegis/gate/config"
 	"aegis/gate/parts"
 	"aegis/gate/wire"
@@ -20,20 +18,29 @@ import (
 )
 
 const (
-	tpmPatience = 30 * time.Second
-	syncs       = 20
-	// leastFreeBytes is where a journal is about to fill the disk, which halts the gate.
-	leastFreeBytes = 64 << 20
+	gatePatience = 10 * time.Second
+	tpmPatience  = 30 * time.Second
 )
 
-// failEach makes a finding of each line of an error that lists several problems.
-func failEach(check string, err error, remedy string) []finding {
-	var findings []finding
-	for line := range strings.SplitSeq(err.Error(), "\n") {
-		findings = append(findings, fail(check, line, ""))
+// checkGate also returns the gate's status, or nil if there is none to be had.
+func checkGate(ctx context.Context, cfg *config.Config) (*wire.Status, finding) {
+	const check = "gate"
+	ctx, cancel := context.WithTimeout(ctx, gatePatience)
+	defer cancel()
+	control := client.Local(cfg.ControlSocket())
+	defer control.Close()
+	switch status, err := control.Status(ctx); {
+	case errors.Is(err, client.ErrOffline):
+		return nil, pass(check, "not started")
+	case err != nil:
+		return nil, fail(check, err.Error(), "run sudo aegis doctor; if that fails too, restart the gate")
+	case status.State == wire.Running:
+		return &status, pass(check, "running")
+	case len(status.ResetBlockers) > 0:
+		return &status, warn(check, fmt.Sprintf("halted (%s), and a reset is blocked: %q", status.Cause, status.ResetBlockers), "clear those, then run aegis reset")
+	default:
+		return &status, pass(check, fmt.Sprintf("halted (%s), and ready for aegis reset", status.Cause))
 	}
-	findings[len(findings)-1].Remedy = remedy
-	return findings
 }
 
 func checkRules(cfg *config.Config, running *wire.Status) []finding {
@@ -113,47 +120,18 @@ func checkTPM(ctx context.Context, cfg *config.Config, running *wire.Status) fin
 	return pass(check, fmt.Sprintf("%s unseals the receipt key, and signs in %v", cfg.TPM, round(times[1])))
 }
 
-func checkDisk(cfg *config.Config) finding {
-	var fs unix.Statfs_t
-	times, err := timeSyncs(cfg.StateDir)
-	if err == nil {
-		err = unix.Statfs(cfg.StateDir, &fs)
+// timeEach returns the times of n calls, in rising order.
+func timeEach(n int, do func() error) ([]time.Duration, error) {
+	times := make([]time.Duration, n)
+	for i := range times {
+		began := time.Now()
+		if err := do(); err != nil {
+			return nil, err
+		}
+		times[i] = time.Since(began)
 	}
-	if err != nil {
-		return fail("disk", err.Error(), "run sudo aegis doctor; if that fails too, the disk is full or read-only")
-	}
-	forgetful := fs.Type == unix.TMPFS_MAGIC && !cfg.Profile.Simulated
-	return judgeDisk(times, fs.Bavail*uint64(fs.Bsize), forgetful)
+	slices.Sort(times)
+	return times, nil
 }
 
-func judgeDisk(times []time.Duration, freeBytes uint64, forgetful bool) finding {
-	const check = "disk"
-	worst := times[len(times)-1]
-	detail := fmt.Sprintf("a sync takes %v, and %v at worst; %d MB are free", round(times[len(times)/2]), round(worst), freeBytes>>20)
-	faster := fmt.Sprintf("the gate halts if a sync takes %v; put state_dir on an SSD, eMMC or a better card, and keep other writers off it", gate.RecordDeadline)
-	switch {
-	case forgetful:
-		return fail(check, "state_dir is in memory, so a power cut would lose the keys and the journal", "move state_dir to a disk")
-	case worst >= gate.RecordDeadline:
-		return fail(check, detail, faster)
-	case freeBytes < leastFreeBytes:
-		return warn(check, detail, "a full disk halts the gate; free some room, or see aegis journal archive")
-	case worst >= gate.RecordDeadline/4:
-		return warn(check, detail, faster)
-	}
-	return pass(check, detail)
-}
-
-func timeSyncs(dir string) ([]time.Duration, error) {
-	file, err := os.CreateTemp(dir, ".doctor-*")
-	if err != nil {
-		return nil, err
-	}
-	defer os.Remove(file.Name())
-	defer file.Close()
-	page := make([]byte, 4096)
-	return timeEach(syncs, func() error {
-		_, err := file.Write(page)
-		return errors.Join(err, file.Sync())
-	})
-}
+func round(d time.Duration) time.Duration { return d.Round(10 * time.Microsecond) }

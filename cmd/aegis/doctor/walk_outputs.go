@@ -49,14 +49,18 @@ func (w *walk) eStopOpen() bool {
 
 // watch calls each on every tick until the feedback shows the wanted state, and returns how long
 // that took. Without feedback it only lets the time pass, for the person to watch.
+// A line typed meanwhile ends the walk, so that it can never serve as the next step's consent.
 func (w *walk) watch(closed bool, each func() error) (took time.Duration, seen bool, err error) {
 	began := time.Now()
 	var eachErr error
-	_, _, err = w.inspectUntil(func() bool {
+	_, typed, err := w.inspectUntil(func() bool {
 		took, eachErr = time.Since(began), each()
 		seen = w.hasFeedback() && w.contactorClosed() == closed
 		return seen || eachErr != nil || took > w.wiring.FeedbackTime()+watchTime
-	}, nil)
+	})
+	if typed {
+		err = errTyped
+	}
 	return took.Round(tick), seen, errors.Join(err, eachErr)
 }
 
@@ -64,6 +68,14 @@ func (w *walk) watch(closed bool, each func() error) (took time.Duration, seen b
 func (w *walk) beat() error {
 	if w.eStopOpen() {
 		return errEStop
+	}
+	return w.circuit.Beat()
+}
+
+// beatWhilePressed is the opposite of beat, for the trial of the e-stop itself.
+func (w *walk) beatWhilePressed() error {
+	if w.wiring.Button != nil && !w.eStopOpen() {
+		return errReleased
 	}
 	return w.circuit.Beat()
 }
@@ -139,7 +151,7 @@ func (w *walk) proveHardwiredStop() (finding, error) {
 		return finding{}, err
 	}
 	w.say("Energised. The contactor should stay open.")
-	_, closed, err := w.watch(true, w.circuit.Beat)
+	_, closed, err := w.watch(true, w.beatWhilePressed)
 	if err := errors.Join(err, w.circuit.Drop()); err != nil {
 		return finding{}, err
 	}

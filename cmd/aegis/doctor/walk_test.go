@@ -166,6 +166,42 @@ func TestWalkNeverEnergisesUnasked(t *testing.T) {
 	}
 }
 
+func TestWalkTakesNoConsentTypedAhead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := person{cabinet: &cabinet{}, consent: "energise\nenergise"}
+		if _, err := p.walkThrough(t.Context(), t, everyLine); !errors.Is(err, errTyped) || p.energised != 1 {
+			t.Errorf("got %v after energising %d times", err, p.energised)
+		}
+	})
+}
+
+func TestAnInterruptDropsTheOutputsWhileTheScreenIsStuck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, interrupt := context.WithCancel(t.Context())
+		p := person{cabinet: &cabinet{}, consent: "energise"}
+		p.energized = func() {
+			interrupt()
+			time.Sleep(time.Second)
+			if p.pins.Level("enable") {
+				t.Error("enable is still high")
+			}
+		}
+		if _, err := p.walkThrough(ctx, t, gpio.Wiring{}); !errors.Is(err, context.Canceled) {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestReleasingTheEStopEndsItsTrial(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := person{cabinet: &cabinet{}, consent: "energise"}
+		p.energized = func() { p.press(false) }
+		if _, err := p.walkThrough(t.Context(), t, everyLine); !errors.Is(err, errReleased) {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
 func TestWalkEndsOnAnInterruptOrTheEStop(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, interrupt := context.WithCancel(t.Context())
