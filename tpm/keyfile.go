@@ -60,7 +60,7 @@ func readKeyFile(dir string) (keyFile, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return keyFile{}, fmt.Errorf("no sealed keys: %w; restore the file, or make a new identity with aegis init", err)
 	} else if err != nil {
-		return keyFile{}, err
+		return keyFile{}, explainPermission(err)
 	}
 	var f keyFile
 	err = json.Unmarshal(data, &f)

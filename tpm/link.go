@@ -5,13 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/google/go-tpm/tpm2"
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -32,28 +28,6 @@ type link struct {
 	// managed is set behind the kernel's resource manager, which flushes a
 	// connection's handles when it closes.
 	managed bool
-}
-
-func openDevice(path string) (*link, error) {
-	target, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return nil, err
-	}
-	if info, err := os.Stat(target); err != nil {
-		return nil, err
-	} else if info.Mode()&os.ModeCharDevice == 0 {
-		return nil, errors.New("it is not a character device; for swtpm's socket, write unix:PATH")
-	}
-	// os.OpenFile would make the descriptor non-blocking, and the driver then
-	// reports an answer that is not ready as the end of the file.
-	fd, err := unix.Open(target, unix.O_RDWR|unix.O_CLOEXEC|unix.O_NOCTTY, 0)
-	if err != nil {
-		return nil, err
-	}
-	return &link{
-		stream:  os.NewFile(uintptr(fd), path),
-		managed: strings.HasPrefix(filepath.Base(target), "tpmrm"),
-	}, nil
 }
 
 // Send runs one command, and repeats it while the TPM asks for that.

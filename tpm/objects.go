@@ -82,6 +82,27 @@ func (k *Keys) load(l *link, o object) (tpm2.NamedHandle, error) {
 	})
 }
 
+// loadCached loads an object from its saved context, which is far quicker on a
+// real chip than deriving it again. The first time, and after the TPM has
+// restarted, it falls back on load.
+func (c *chip) loadCached(l *link, name tpm2.TPM2BName, load func() (tpm2.TPMHandle, error)) (tpm2.NamedHandle, error) {
+	if saved, ok := c.saved[string(name.Buffer)]; ok {
+		if loaded, err := (tpm2.ContextLoad{Context: saved}).Execute(l); err == nil {
+			return tpm2.NamedHandle{Handle: loaded.LoadedHandle, Name: name}, nil
+		}
+	}
+	handle, err := load()
+	if err != nil {
+		return tpm2.NamedHandle{}, err
+	}
+	saved, err := tpm2.ContextSave{SaveHandle: handle}.Execute(l)
+	if err != nil {
+		return tpm2.NamedHandle{}, err
+	}
+	c.saved[string(name.Buffer)] = saved.Context
+	return tpm2.NamedHandle{Handle: handle, Name: name}, nil
+}
+
 func create(l *link, command tpm2.Create) (object, error) {
 	created, err := command.Execute(l)
 	if err != nil {

@@ -35,6 +35,9 @@ func (k *Keys) Binding(ctx context.Context) (Binding, error) {
 func (k *Keys) PrepareUpdate(ctx context.Context) (code string, err error) {
 	code = rand.Text()
 	return code, k.reseal(ctx, "", func(l *link, seed []byte, next *keyFile) error {
+		if len(next.Seed.PCRs) == 0 {
+			return errors.New("the receipt key is bound to no PCR, so an update needs no code")
+		}
 		spare, err := k.seal(l, seed, nil, []byte(code))
 		next.Spare = &spare
 		return err

@@ -86,6 +86,12 @@ func TestTheTPMEnforcesTheBindingWhateverTheFileSays(t *testing.T) {
 	}
 }
 
+func TestAnUnboundKeyNeedsNoPreparing(t *testing.T) {
+	_, _, keys := newIdentity(t)
+	_, err := keys.PrepareUpdate(t.Context())
+	wantError(t, err, "needs no code")
+}
+
 func TestAnUnknownPCRIsRefused(t *testing.T) {
 	_, err := tpm.Provision(t.Context(), tpm.Options{Address: "swtpm", Dir: t.TempDir(), PCRs: []int{24}})
 	wantError(t, err, "no PCR 24")

@@ -158,8 +158,8 @@ func TestWrongAnswersAreRefused(t *testing.T) {
 		{"another challenge", func(a *Answer, _ *Expected) { *a = later }},
 		{"quote does not hold", func(a *Answer, _ *Expected) { a.Quote = later.Quote }},
 		{"quote does not hold", func(a *Answer, _ *Expected) { a.PCRs[0].Value = bytes.Repeat([]byte{1}, 32) }},
-		{"quote does not hold", func(a *Answer, _ *Expected) { a.PCRs = a.PCRs[:7] }},
-		{"entry 24", func(a *Answer, _ *Expected) { a.PCRs = append(a.PCRs, a.PCRs[0]) }},
+		{"has 7 PCRs", func(a *Answer, _ *Expected) { a.PCRs = a.PCRs[:7] }},
+		{"has 25 PCRs", func(a *Answer, _ *Expected) { a.PCRs = append(a.PCRs, a.PCRs[0]) }},
 		{"entry 0", func(a *Answer, _ *Expected) { a.PCRs[0].Value, a.PCRs[1].Value = make([]byte, 31), make([]byte, 33) }},
 		{"resident", func(a *Answer, _ *Expected) { a.Certification.Signature = later.Certification.Signature }},
 		{"resident", func(a *Answer, _ *Expected) { a.Certification = a.Quote }},
@@ -182,6 +182,21 @@ func TestWrongAnswersAreRefused(t *testing.T) {
 	pending.TPM.AttestationKey = answer.TPMKey
 	_, _, err = NewChallenge(pending.TPM)
 	wantError(t, err, "statements that no TPM made")
+}
+
+func TestAQuoteOfOnlySomePCRsIsRefused(t *testing.T) {
+	_, robot := newRobot(t)
+	pending, answer, want := exchange(t, robot)
+	must(t, robot.Keys.Use(t.Context(), func(chip transport.TPM, _ tpm2.NamedHandle) error {
+		attestation, err := derive(chip, attestationKeyTemplate)
+		must(t, err)
+		fresh := tpm2.TPM2BData{Buffer: nonce(pending.Secret, want.ReceiptKey)}
+		quoted, err := tpm2.Quote{SignHandle: attestation.NamedHandle, QualifyingData: fresh, PCRSelect: tpm.SelectPCRs(0)}.Execute(chip)
+		must(t, err)
+		answer.Quote, answer.PCRs = Statement{quoted.Quoted.Bytes(), tpm2.Marshal(quoted.Signature)}, answer.PCRs[:1]
+		return nil
+	}))
+	wantError(t, pending.Check(answer, want), "has 1 PCRs")
 }
 
 func TestEveryChangedBitIsCaughtWithoutACrash(t *testing.T) {

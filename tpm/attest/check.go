@@ -113,8 +113,11 @@ func (p Pending) Check(a Answer, want Expected) error {
 }
 
 // checkShape matters because a quote covers only the values laid end to end:
-// bytes could move between neighbours, or a register be listed twice.
+// bytes could move between neighbours, or a register be listed twice or left out.
 func checkShape(pcrs []tpm.PCR) error {
+	if len(pcrs) != tpm.PCRCount {
+		return fmt.Errorf("the answer has %d PCRs, and must have all %d", len(pcrs), tpm.PCRCount)
+	}
 	for i, pcr := range pcrs {
 		if pcr.Index != i || len(pcr.Value) != sha256.Size {
 			return fmt.Errorf("the answer's entry %d is not the SHA-256 value of PCR %d", i, i)

@@ -31,9 +31,9 @@ func attestCommand() *cobra.Command {
 		Long: `Prove to a stranger that the robot's TPM key was made in a real TPM and cannot leave it,
 and show what the board booted. The two sides trade small files, by any means, and the
 checking side needs no TPM and no network.`,
-		Example: `  robot$   aegis attest describe > tpm.json
+		Example: `  robot$   sudo aegis attest describe > tpm.json
   checker$ aegis attest challenge tpm.json --secret secret.json > challenge.json
-  robot$   aegis attest answer challenge.json > answer.json
+  robot$   sudo aegis attest answer challenge.json > answer.json
   checker$ aegis attest check answer.json --secret secret.json --identity identity.json --ca maker.pem`,
 	}
 	cmd.AddCommand(describeCommand(), challengeCommand(), answerCommand(), checkCommand())
