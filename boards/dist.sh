@@ -24,6 +24,11 @@ install -Dm644 $from/sysusers.conf "$root/usr/lib/sysusers.d/aegis.conf"
 install -Dm644 $from/default "$root/etc/default/aegis"
 install -Dm644 -t "$root/usr/share/doc/aegis" docs/*.md docs/*.svg
 install -Dm644 -t "$root/usr/share/aegis/mosquitto" boards/mosquitto/aegis.*
+# The packed aegis may not run on this machine, so one that does writes the completions.
+completion() { CGO_ENABLED=0 go run -trimpath ./cmd/aegis completion "$1" | install -Dm644 /dev/stdin "$root/usr/share/$2"; }
+completion bash bash-completion/completions/aegis
+completion zsh zsh/vendor-completions/_aegis
+completion fish fish/vendor_completions.d/aegis.fish
 kibibytes=$(find "$root" -type f -printf '%s\n' | awk '{ n += int(($1 + 1023) / 1024) } END { print n }')
 install -D -t "$root/DEBIAN" $from/{postinst,prerm,postrm}
 echo /etc/default/aegis >"$root/DEBIAN/conffiles"
