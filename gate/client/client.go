@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"time"
 
 	"aegis/gate/wire"
@@ -80,12 +81,17 @@ func (c *Client) Reading(ctx context.Context, values map[string]any) error {
 // stopPause is the time between attempts to stop.
 const stopPause = 100 * time.Millisecond
 
-// Stop keeps trying until it sees the gate halted, or ctx ends. trying, if set, is told why each attempt failed.
+// Stop keeps trying until it sees the gate halted, ctx ends, or the control socket is not this user's.
+// trying, if set, is told why each attempt failed.
 func (c *Client) Stop(ctx context.Context, reason string, trying func(error)) (wire.Event, error) {
+	_, isLocal := c.link.(localLink)
 	for {
 		halt, err := c.link.stop(ctx, reason)
 		if err == nil {
 			return halt, nil
+		}
+		if errors.Is(err, fs.ErrPermission) && isLocal { // which no further try can mend, and the terminal is needed
+			return halt, fmt.Errorf("the stop was not sent, so use the hardwired e-stop: %w", err)
 		}
 		if trying != nil && ctx.Err() == nil {
 			trying(err)

@@ -148,6 +148,9 @@ func (l *remoteLink) await(ctx context.Context, ready func() bool) error {
 			l.mu.Lock()
 		case <-ctx.Done():
 			l.mu.Lock()
+			if l.trouble != nil {
+				return l.trouble
+			}
 			return fmt.Errorf("nothing was heard from %s through %s; check the robot's name, and that its gate is running", l.Robot, l.Broker.URL)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"aegis/gate/wire"
@@ -122,6 +123,17 @@ func TestStopKeepsTryingUntilItSeesTheHalt(t *testing.T) {
 	rig.Must(t, stop.Wait())
 	r.AwaitHalt(wire.CauseStop)
 	wantEqual(t, "records", kinds(r.Records()), "init start")
+}
+
+func TestAStopByAnotherUserFailsAtOnce(t *testing.T) {
+	r := rig.NewRobot(t, rig.Options{})
+	r.Arm()
+	rig.Must(t, os.Chmod(r.Path("control.sock"), 0))
+	stop := r.Command("aegis", "stop")
+	if os.Geteuid() == 0 { // who is bound by a file's mode only in a user namespace with no mappings
+		stop.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
+	}
+	rig.Run(t, stop).Want(1, "hardwired e-stop", "as root")
 }
 
 func TestAStopLeftForAGateThatIsDownCancelsArmUntilAReset(t *testing.T) {

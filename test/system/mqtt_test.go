@@ -195,6 +195,7 @@ func TestTLSWithAClientCertificateAndAPassword(t *testing.T) {
 	}
 	send("broker.pem", password).Want(0, "signed")
 	send("stranger.pem", password).Want(1, "certificate")
+	r.Aegis("stop", "--broker", url, "--robot", "r1", "--ca-file", dir+"/stranger.pem", "--timeout", "3s").Want(1, "e-stop: cannot reach the broker")
 	send("broker.pem", r.Write("wrong.password", "guess")).Want(1, "not Authorized")
 	if strings.Contains(gate.Log(), "sesame") {
 		t.Fatal("the password is in the log")
