@@ -23,6 +23,8 @@ type arena struct {
 	broker    *mosquitto.Broker
 	brokerPID int
 	signed    bool
+	// disk, if set, is under both gates.
+	disk *rig.Disk
 	// sender is the planner's key, which the first robot made.
 	sender    *rig.Sender
 	senderPub string
@@ -58,7 +60,7 @@ func newRobot(b *testing.B, o rig.Options) *rig.Robot {
 
 // aegis starts aegisd.
 func (a *arena) aegis(o rig.Options) (*rig.Robot, responder) {
-	o.Broker, o.Unsigned = a.broker, !a.signed
+	o.Broker, o.Unsigned, o.Disk = a.broker, !a.signed, a.disk
 	robot := newRobot(a.b, o)
 	a.sender, a.senderPub = robot.Enrol("planner", auth.RightIntent), robot.Path("planner.pub")
 	pid := robot.Arm().Process.Pid
@@ -72,7 +74,11 @@ func (a *arena) baseline(name string, args ...string) responder {
 	cmd := rig.Command(a.b, program, append(args,
 		"-broker", a.broker.URL(), "-robot", name, "-sender", a.senderPub, "-db", filepath.Join(a.b.TempDir(), "records.db"))...)
 	cmd.Stderr = os.Stderr
-	rig.Must(a.b, cmd.Start())
+	if a.disk == nil {
+		rig.Must(a.b, cmd.Start())
+	} else {
+		rig.Must(a.b, a.disk.Start(cmd, a.b.Context().Done()))
+	}
 	a.b.Cleanup(func() { _ = cmd.Wait() }) // the end of the benchmark has killed it
 	return responder{a.planner(name), cmd.Process.Pid}
 }

@@ -68,7 +68,7 @@ func (l *load) run(a *arena, r responder) (rate float64) {
 
 func BenchmarkSlowSync(b *testing.B) {
 	a := newArena(b, true)
-	holdSyncs(b, func() { time.Sleep(15 * time.Millisecond) })
+	a.disk = &rig.Disk{SyncTime: 15 * time.Millisecond}
 	_, ours := a.aegis(rig.Options{})
 	trip := interleave(100, ours.roundTrip, a.baseline("baseline").roundTrip)
 	compare("Round trip when a sync takes 15 ms, signed", measure.Seconds, trip[0].Median(), "baseline", trip[1].Median(), atMost(0.6))
@@ -77,18 +77,18 @@ func BenchmarkSlowSync(b *testing.B) {
 }
 
 func BenchmarkBytesWritten(b *testing.B) {
-	a, tpm := newArena(b, true), tpmtest.Start(b)
-	written := countWrites(b)
+	a, tpm := newArena(b, true), tpmtest.Start(b) // not the gate's child, whose writes would count
+	a.disk = &rig.Disk{CountWrites: true}
 	_, ours := a.aegis(rig.Options{TPM: tpm.Address})
 	theirs := a.baseline("baseline")
 	each := func(r responder, count int, pause time.Duration) float64 {
 		time.Sleep(pause)
-		before := written.Load()
+		before := a.disk.Written()
 		for range count {
 			r.roundTrip()
 			time.Sleep(pause)
 		}
-		return float64(written.Load()-before) / float64(count)
+		return float64(a.disk.Written()-before) / float64(count)
 	}
 	// Enough to take in several drains of the write-ahead file.
 	baseline := each(theirs, scaled(2000), 0)

@@ -94,8 +94,10 @@ func (p *planner) next() []byte {
 
 func (p *planner) awaitReceipt() { wantReceipt(p.b, p.next()) }
 
+func isReceipt(answer []byte) bool { return bytes.HasPrefix(answer, []byte(`{"event":"signed"`)) }
+
 func wantReceipt(b *testing.B, answer []byte) {
-	if !bytes.HasPrefix(answer, []byte(`{"event":"signed"`)) {
+	if !isReceipt(answer) {
 		b.Fatalf("want a receipt, got %.400s", answer)
 	}
 }
@@ -112,4 +114,16 @@ func (p *planner) round() [][]byte { return p.prepare(max(2*measure.InFlight, sc
 // rate returns the receipts a second for prepared messages.
 func (p *planner) rate(payloads [][]byte) float64 {
 	return measure.Pipeline(len(payloads), func(i int) { p.send(payloads[i]) }, p.awaitReceipt)
+}
+
+// flood sends intents faster than they can be taken. Some may be refused, as busy or stale, but a gate that takes none has not been tried.
+func (p *planner) flood() {
+	taken := false
+	for range 3 {
+		payloads := p.prepare(measure.InFlight)
+		measure.Pipeline(len(payloads), func(i int) { p.send(payloads[i]) }, func() { taken = isReceipt(p.next()) || taken })
+	}
+	if !taken {
+		p.b.Fatal("no intent of the flood got a receipt")
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"os"
-	"sync"
 	"testing"
 	"time"
 
@@ -45,8 +44,7 @@ func (p *planner) skipTo(text string) {
 
 func BenchmarkStop(b *testing.B) {
 	a, tpm := newArena(b, false), tpmtest.Start(b)
-	var disk sync.Mutex
-	holdSyncs(b, func() { disk.Lock(); defer disk.Unlock() })
+	a.disk = new(rig.Disk)
 	robot, p := a.aegis(rig.Options{TPM: tpm.Address})
 	awaitLow := watchLine(b, robot)
 
@@ -70,8 +68,8 @@ func BenchmarkStop(b *testing.B) {
 	}
 	stalled := func() float64 {
 		defer resume()
-		disk.Lock()
-		defer disk.Unlock()
+		a.disk.Stall()
+		defer a.disk.Resume()
 		tpm.Freeze()
 		defer tpm.Thaw()
 		for _, payload := range p.prepare(gate.DefaultSettings().RingCapacity + 1) {
