@@ -140,14 +140,3 @@ func Alter(tb testing.TB, s Storage, rng *rand.Rand) (how string, index int) {
 		return how + ", with every hash after it mended", index
 	}
 }
-
-// Reseal wraps a body in an envelope whose checksum holds, so that a fuzzer gets past it.
-func Reseal(asBlock bool, body []byte) []byte {
-	kind := map[bool]byte{true: kindBlock, false: kindFrame}[asBlock]
-	return endEnvelope(append(beginEnvelope(nil, kind), body...))
-}
-
-// Body is the inverse of Reseal, for an envelope that may be followed by padding.
-func Body(data []byte) []byte {
-	return data[headerBytes : envelopeSize(data, data[len(magic)])-int64(envelopeBytes-headerBytes)]
-}
