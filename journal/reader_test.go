@@ -199,3 +199,16 @@ func TestAnExportOfOnlyUnsignedRecordsIsNoAlarm(t *testing.T) {
 		}
 	})
 }
+
+func TestAnArgumentCannotPassForTheSender(t *testing.T) {
+	t.Parallel()
+	r := newRobot(t).withRuns(0)
+	b := r.batch(3)
+	b.Records[0].Args = []byte(`{"a":1,"sender":"operator"}`)
+	b.Records[1].Sender, b.Records[1].Args = "", b.Records[0].Args
+	b.Records[2].Sender = "operator"
+	r.run(b)
+	if got := ids(t, r.public(), journal.Filter{Sender: "operator"}); !slices.Equal(got, []uint64{3}) {
+		t.Errorf("got %v", got)
+	}
+}

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"aegis/journal/receipt"
 )
@@ -51,7 +51,7 @@ func (f Filter) Matches(leaf []byte) bool {
 		!f.Until.IsZero() && !timeOf(leaf).Before(f.Until) {
 		return false
 	}
-	return f.Sender == "" || senderOf(leaf) == f.Sender
+	return f.Sender == "" || sentBy(leaf, f.Sender)
 }
 
 // Records streams the records that match, oldest first. It checks checksums and order, but no signature.
@@ -101,12 +101,9 @@ func timeOf(leaf []byte) time.Time {
 	return t
 }
 
-func senderOf(leaf []byte) string {
-	var record struct {
-		Sender string `json:"sender"`
-	}
-	if json.Unmarshal(leaf, &record) != nil {
-		return ""
-	}
-	return record.Sender
+// The sender comes before any nested object, in which an argument or a sample may have that name too.
+func sentBy(leaf []byte, sender string) bool {
+	before, value, _ := bytes.Cut(bytes.TrimPrefix(leaf, []byte("{")), []byte(`,"sender":`))
+	quoted, err := jsontext.AppendQuote(make([]byte, 0, 80), sender)
+	return err == nil && !bytes.Contains(before, []byte("{")) && bytes.HasPrefix(value, quoted)
 }

@@ -4,6 +4,13 @@ import { readFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { verifyAll } from "./verify.js";
 
+/**
+ * JSON lets through characters that a terminal obeys, and a record holds a sender's text.
+ * @param {string} line
+ */
+const printable = (line) =>
+  line.replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
 const [identityFile] = process.argv.slice(2);
 if (!identityFile) {
   console.error("usage: node main.js identity.json < events");
@@ -11,8 +18,9 @@ if (!identityFile) {
 }
 try {
   const identity = JSON.parse(readFileSync(identityFile, "utf8"));
-  for (const record of verifyAll(identity, await text(process.stdin))) console.log(JSON.stringify(record));
+  const records = verifyAll(identity, await text(process.stdin));
+  for (const record of records) console.log(printable(JSON.stringify(record)));
 } catch (problem) {
-  console.error(`NOT verified. ${problem}`);
+  console.error(printable(`NOT verified. ${problem}`));
   process.exitCode = 1;
 }

@@ -28,7 +28,9 @@ func TestOutsideVerifierOnFreshReceipts(t *testing.T) {
 		cmd.Stdin = strings.NewReader(stdin)
 		return rig.Run(t, cmd)
 	}
-	if records := decodeLines[listed](t, node(in.events).Want(0).Stdout); len(records) != drives+3 {
+	printed := node(in.events).Want(0).Stdout
+	wantPlainText(t, printed)
+	if records := decodeLines[listed](t, printed); len(records) != drives+3 {
 		t.Errorf("it verified %d receipts", len(records))
 	}
 	for _, record := range in.Records() {

@@ -48,13 +48,14 @@ func (s *source) first(ctx context.Context, kinds ...receipt.Kind) *receipt.Reco
 
 // extent bounds the msg_ids that filter can select. The clock may have been set back, so only the records can tell.
 func (s *source) extent(ctx context.Context, filter journal.Filter) (firstID, lastID uint64) {
-	if filter.Since.IsZero() && filter.Until.IsZero() {
+	openEnded := filter.Until.IsZero() && filter.Sender == ""
+	if openEnded && filter.Since.IsZero() {
 		return filter.FromID, math.MaxUint64
 	}
 	firstID = math.MaxUint64
 	for entry := range s.records(ctx, filter) {
 		firstID, lastID = min(firstID, entry.MsgID()), entry.MsgID()
-		if filter.Until.IsZero() {
+		if openEnded {
 			return firstID, math.MaxUint64
 		}
 	}
