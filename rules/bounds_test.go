@@ -106,7 +106,7 @@ func TestAMillionMadeUpNamesLeaveMemoryFlat(t *testing.T) {
 	p := load(t, `action(say, [words:text(40), to:one_of([all])]).
 		safe_action(say(Words, _)) :- \+ sub_string(Words, 0, _, _, "safe").
 		initiates(say(Words, _), said(Words)). terminates(say(_, _), said(_)).`)
-	interpreted, _ := p.Covering()
+	reference := interpreted(p)
 	var a Action
 	var w World
 	heapAfter := func(from, to int) int64 {
@@ -123,7 +123,7 @@ func TestAMillionMadeUpNamesLeaveMemoryFlat(t *testing.T) {
 			// These keep nothing either, but are too slow to run a million times.
 			if i%500 < 2 {
 				p.Explain(intent, args, w)
-				interpreted.Decide(&a, intent, args, w)
+				reference.Decide(&a, intent, args, w)
 				if _, err := p.Restore([]string{name + "(" + name + ")"}); err != nil {
 					t.Fatal(err)
 				}
@@ -138,7 +138,7 @@ func TestAMillionMadeUpNamesLeaveMemoryFlat(t *testing.T) {
 	if grown := heapAfter(10_000, 1_010_000) - before; grown > 100_000 || len(w.State.Terms()) != 1 {
 		t.Errorf("the heap grew by %d bytes, with %d states", grown, len(w.State.Terms()))
 	}
-	runtime.KeepAlive(interpreted)
+	runtime.KeepAlive(reference)
 }
 
 func TestProgramIsSafeForConcurrentUse(t *testing.T) {

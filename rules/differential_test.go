@@ -122,7 +122,7 @@ func (c trial) String() string {
 }
 
 func (c trial) wantSameInterpreted(t *testing.T) {
-	reference, _ := c.p.Covering()
+	reference := interpreted(c.p)
 	want := reference.Decide(new(Action), c.name, c.args, c.world)
 	if want.Outcome != c.verdict.Outcome || !want.Next.Equal(c.verdict.Next) {
 		if reason := c.p.Explain(c.name, c.args, c.world); !strings.Contains(reason, logic.ErrFuel.Error()) {

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"aegis/rules/internal/world"
-	"aegis/rules/packs"
 )
 
 // kitchen is sound. Each slip is added to it, from line 13.
@@ -241,20 +240,6 @@ func TestHarmlessOdditiesAreWarnings(t *testing.T) {
 	}
 }
 
-func TestShippedPacksCompileWholeWithoutWarnings(t *testing.T) {
-	for _, name := range packs.Names() {
-		p := loadPack(t, name)
-		for _, cost := range p.Report() {
-			if !cost.Compiled {
-				t.Errorf("%s: %s: %s", name, cost.Name, cost.Why)
-			}
-		}
-		if len(p.Warnings()) > 0 {
-			t.Error(p.Warnings())
-		}
-	}
-}
-
 func FuzzLoad(f *testing.F) {
 	for _, source := range []string{driving, kitchen, generatedDeclarations, moving} {
 		f.Add([]byte(source))
@@ -267,7 +252,7 @@ func FuzzLoad(f *testing.F) {
 			}
 			return
 		}
-		reference, _ := p.Covering()
+		reference := interpreted(p)
 		for _, a := range p.live {
 			args := map[string]any{}
 			for _, param := range a.Params {

@@ -96,14 +96,15 @@ func (p *Program) end(e *evaluation) {
 
 // answers are good until e ends.
 func (p *Program) answers(e *evaluation, q *question, inputs []term.Term) ([]term.Term, error) {
-	if q.code != nil && p.coverage == nil {
+	if p.coverage != nil {
+		// Only the interpreter knows which clauses succeed. The answer is still the one that a gate would get.
+		_, _ = p.interpret(q.query(), inputs, &e.World, p.ampleBudget(), nil)
+	}
+	// Compiled code counts on MaxStates, which a state saved under a higher limit may pass.
+	if q.code != nil && len(e.World.State) <= p.limits.MaxStates {
 		return e.Run(q.code, inputs, p.budget())
 	}
-	budget := p.budget()
-	if p.coverage != nil {
-		budget = p.ampleBudget()
-	}
-	return p.interpret(q.query(), inputs, &e.World, budget, nil)
+	return p.interpret(q.query(), inputs, &e.World, p.budget(), nil)
 }
 
 func (p *Program) interpret(q logic.Query, inputs []term.Term, w *world.World, b logic.Budget, trace *interp.Trace) ([]term.Term, error) {

@@ -39,6 +39,20 @@ func load(t testing.TB, source string) *Program {
 	return p
 }
 
+// interpreted is p with nothing compiled, and the budget that the interpreter needs to keep up.
+func interpreted(p *Program) *Program {
+	reference := *p
+	reference.limits.Fuel = p.ampleBudget().Fuel
+	plain := func(q *question) *question { return &question{form: q.form, subject: q.subject} }
+	event := func(t transition) transition { return transition{plain(t.ended), plain(t.begun)} }
+	reference.mustStop, reference.mayLoseLink, reference.halt = plain(p.mustStop), plain(p.mayLoseLink), event(p.halt)
+	reference.actions = map[string]*action{}
+	for name, a := range p.actions {
+		reference.actions[name] = &action{a.Action, a.byName, plain(a.allowed), event(a.started), event(a.finished)}
+	}
+	return &reference
+}
+
 func object(t testing.TB, text string) (members map[string]any) {
 	t.Helper()
 	if err := unmarshalIfAny([]byte(text), &members); err != nil {

@@ -157,3 +157,17 @@ func TestSilenceIsNeverPermission(t *testing.T) {
 		}
 	}
 }
+
+// Compiled code counts on max_states, which may have been lowered since the state was saved.
+func TestARestoredStateOverTheLimitIsSeenWhole(t *testing.T) {
+	const source = `action(load, [kg:integer]). safe_action(load(_)). initiates(load(Kg), aboard(Kg)).
+		safe_action(go). harmful_action(go) :- findall(Kg, holds(aboard(Kg)), Loads), last(Loads, Most), Most > 50.`
+	p, err := Load("rules.pl", []byte(source), Limits{MaxStates: 2, Timeout: never})
+	if err != nil {
+		t.Fatal(err)
+	}
+	state, err := p.Restore([]string{"aboard(1)", "aboard(2)", "aboard(90)"})
+	if _, verdict, _ := decide(t, p, "go", World{State: state}); err != nil || verdict.Outcome != Denied {
+		t.Error(verdict.Outcome, err)
+	}
+}

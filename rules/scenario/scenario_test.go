@@ -109,6 +109,19 @@ func TestTheSimulatedGateFollowsTheRealOne(t *testing.T) {
 	}
 }
 
+// Coverage is recorded by the interpreter, whose limits are not the gate's.
+func TestScenariosGetTheVerdictsOfTheGate(t *testing.T) {
+	const source = `action(sum, [xs:list(number, 100)]). safe_action(sum(Xs)) :- sum_list(Xs, Sum), Sum > 0.`
+	program, loadErr := rules.Load("r.pl", []byte(source), rules.Limits{Fuel: 100, Timeout: time.Minute})
+	file, parseErr := Parse("r.scenarios", []byte("scenario s\nsend sum xs=[1"+strings.Repeat(",1", 99)+"] -> rule_error out of fuel"))
+	if loadErr != nil || parseErr != nil {
+		t.Fatal(loadErr, parseErr)
+	}
+	if f := Run(program, file).Scenarios[0].Failure; f != nil {
+		t.Errorf("%s: %s", f.Got, f.Reason)
+	}
+}
+
 func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	want := run(t, passing)
 	for name, text := range map[string]string{
