@@ -108,7 +108,7 @@ func (c *compiler) unfold(q logic.Query, inputs []*world.Type, start **node, ans
 	for i, t := range inputs {
 		c.bindings[i] = c.newSlot(shapeOfType(t))
 	}
-	c.solve(q.Goal, func() { answered(c.ground(q.Answer)) })
+	c.solve(q.Goal, false, func() { answered(c.ground(q.Answer)) })
 	return nil
 }
 

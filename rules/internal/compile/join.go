@@ -16,7 +16,14 @@ type way struct {
 // joined emits a resolved goal through emit, and then what follows it: not once for each
 // way in which it may succeed, which would double the code at every choice, but once for
 // each form that its results can take.
-func (c *compiler) joined(goal term.Term, k func(), emit func(k func())) {
+//
+// A last goal leaves that to the join around it. Otherwise the nth answer of a recursion
+// would be copied through n joins.
+func (c *compiler) joined(goal term.Term, last bool, k func(), emit func(k func())) {
+	if last {
+		emit(k)
+		return
+	}
 	vars, mark := c.appendVariables(nil, goal), len(c.trail)
 	for _, w := range c.waysOut(vars, emit) {
 		c.at = w.at

@@ -10,7 +10,8 @@ import (
 
 // solve emits goal. It calls k for each way in which the goal may succeed, with the
 // bindings of that way in place and c.at where what follows belongs.
-func (c *compiler) solve(goal term.Term, k func()) {
+// last is set if k does no more than note a way out for an enclosing join.
+func (c *compiler) solve(goal term.Term, last bool, k func()) {
 	c.spend(1)
 	c.descend()
 	goal = c.deref(goal)
@@ -23,18 +24,18 @@ func (c *compiler) solve(goal term.Term, k func()) {
 	case logic.True:
 		ok = true
 	case logic.And:
-		c.solve(args[0], func() { c.solve(args[1], k) })
+		c.solve(args[0], false, func() { c.solve(args[1], last, k) })
 	case logic.Call:
-		c.solve(logic.Extend(c.deref(args[0]), args[1:]), k)
+		c.solve(logic.Extend(c.deref(args[0]), args[1:]), last, k)
 	case logic.Clauses:
 		goal = c.resolve(goal)
-		c.joined(goal, k, func(k func()) { c.call(p, goal, k) })
+		c.joined(goal, last, k, func(k func()) { c.call(p, goal, k) })
 	case logic.Or:
-		c.joined(c.resolve(goal), k, func(k func()) {
+		c.joined(c.resolve(goal), last, k, func(k func()) {
 			if cond, then, otherwise, isIf := logic.IfThenElse(goal); isIf {
-				c.ifThenElse(cond, func() { c.solve(then, k) }, func() { c.solve(otherwise, k) })
+				c.ifThenElse(cond, func() { c.solve(then, true, k) }, func() { c.solve(otherwise, true, k) })
 			} else {
-				c.choose(2, func(i int) { c.solve(args[i], k) })
+				c.choose(2, func(i int) { c.solve(args[i], true, k) })
 			}
 		})
 	case logic.Not:
@@ -55,7 +56,7 @@ func (c *compiler) solve(goal term.Term, k func()) {
 	case logic.Function:
 		ok = c.function(p, c.resolve(goal).Args())
 	case logic.Reading:
-		c.joined(c.resolve(goal), k, func(k func()) { c.reading(c.resolve(args[0]), args[1], k) })
+		c.joined(c.resolve(goal), last, k, func(k func()) { c.reading(c.resolve(args[0]), args[1], k) })
 	case logic.Held:
 		ok = c.held(c.resolve(args[0]), args[1:])
 	}
@@ -103,7 +104,7 @@ func (c *compiler) call(p *logic.Predicate, goal term.Term, k func()) {
 			c.line = clause.Line
 		}
 		if c.unify(goal, c.rename(clause.Head, base)) {
-			c.solve(c.rename(clause.Body, base), func() {
+			c.solve(c.rename(clause.Body, base), true, func() {
 				if c.survey != nil {
 					c.survey.Proved[clause.Origin] = true
 				}
@@ -173,7 +174,7 @@ func (c *compiler) ifThenElse(cond term.Term, then, otherwise func()) {
 	}
 	at, mark, n := c.at, len(c.trail), &node{op: opIf}
 	c.at = &n.sub
-	ways := c.waysOut(vars, func(k func()) { c.solve(cond, k) })
+	ways := c.waysOut(vars, func(k func()) { c.solve(cond, true, k) })
 	var taken term.Term // which way the condition left by, if there are several
 	if len(ways) > 1 {
 		taken = c.newSlot(anything)
@@ -239,7 +240,7 @@ func (c *compiler) findAll(template, goal term.Term) term.Term {
 	at, mark, worldNodes, n := c.at, len(c.trail), c.worldNodes, &node{op: opFindAll}
 	var items []*shape
 	c.at = &n.sub
-	c.solve(goal, func() {
+	c.solve(goal, false, func() {
 		item := c.ground(template)
 		items = append(items, c.shapeOf(item))
 		c.emit(&node{op: opCollect, a: c.operand(item)})
