@@ -233,12 +233,15 @@ func TestHouseholdSurvivesYearsOfChores(t *testing.T) {
 	}
 }
 
-func TestEveryPackCompilesWhole(t *testing.T) {
-	forEachPack(t, func(t *testing.T, _ string, program *rules.Program) {
-		for _, cost := range program.Report() {
-			if !cost.Compiled {
-				t.Errorf("%s did not compile: %s", cost.Name, cost.Why)
-			}
+func wantCompiled(t *testing.T, program *rules.Program) {
+	t.Helper()
+	for _, cost := range program.Report() {
+		if !cost.Compiled {
+			t.Errorf("%s did not compile: %s", cost.Name, cost.Why)
 		}
-	})
+	}
+}
+
+func TestEveryPackCompilesWhole(t *testing.T) {
+	forEachPack(t, func(t *testing.T, _ string, program *rules.Program) { wantCompiled(t, program) })
 }

@@ -75,10 +75,7 @@ safe_route(Points, V) :-
     longest_route(Seconds), Metres =< V * Seconds.
 
 % A slip in part 1 must not leave a gap in a boundary.
-site_is_mapped :-
-    area(fence, _),
-    \+ ( area(_, Corners), Corners \= [_, _, _|_] ),
-    \+ ( area(_, Corners), member(Corner, Corners), Corner \= [_, _] ).
+site_is_mapped :- area(fence, _), forall(area(_, Corners), polygon(Corners)).
 
 % speed(Action, Speed): the actions that move the rover, and how fast.
 speed(drive(V, _), Speed) :- Speed is abs(V).
@@ -114,7 +111,7 @@ harmful_action(Action) :-
 illegal_action(Action) :-
     route(Action, Points), \+ way_back(Action),
     speed(Action, Speed), margin(Speed, Margin),
-    clearance(Points, _, Metres), Metres < Margin.
+    clearance(Points, Margin, _, Metres), Metres < Margin.
 
 % A move that could come too near a line, whichever way the rover is facing.
 illegal_action(Action) :-
@@ -127,13 +124,13 @@ goes_to_charger(Action) :-
 
 % The one exception to the boundaries. A rover that is over a line, or too near
 % one to start, may creep to a nearby point that is clear. On the way it may
-% cross only the lines of an area that it is on the wrong side of.
+% cross or close in on only the lines of an area that it is on the wrong side of.
 way_back(move_to(X, Y, V)) :-
     creep_speed(Creep), V =< Creep, margin(V, Margin),
     position(Here), \+ clear(Here, Margin), clear([X, Y], Margin),
     distance(Here, [X, Y], Metres), longest_detour(Detour),
     \+ ( distance_to(_, Direct), Metres > Direct + Detour ),
-    \+ ( line(Area, A, B), crosses(Here, [X, Y], A, B), \+ wrong_side(Area, Here) ).
+    \+ ( closes_in(Here, [X, Y], Margin, Area), \+ wrong_side(Area, Here) ).
 
 % ---- 4. Memory: what is under way --------------------------------------------
 
@@ -192,6 +189,10 @@ must_stop(out_of_bounds) :-
     holds(moving(_, _, _)), \+ holds(returning(_, _, _, _)),
     position(Here), wrong_side(_, Here).
 
+must_stop(out_of_bounds) :-
+    holds(returning(FromX, FromY, _, _)), position(Here),
+    wrong_side(Area, Here), \+ wrong_side(Area, [FromX, FromY]).
+
 % The rover has strayed. Halt while it can still stop short of the line.
 must_stop(too_near_boundary) :-
     holds(moving(_, Speed, _)), \+ holds(returning(_, _, _, _)),
@@ -223,9 +224,16 @@ margin(Speed, Metres) :-
 % From the rover to each side of each area in turn.
 distance_to(Area, Metres) :- position(Here), line(Area, A, B), distance_to_line(Here, A, B, Metres).
 
-% From each leg of a route to each side of each area in turn.
-clearance(Points, Area, Metres) :-
-    position(Here), leg(Here, Points, From, To), line(Area, A, B), gap(From, To, A, B, Metres).
+% From each leg of a route to each side that may be within Margin of it.
+clearance(Points, Margin, Area, Metres) :-
+    position(Here), leg(Here, Points, From, To),
+    line_near(From, To, Margin, Area, A, B), gap(From, To, A, B, Metres).
+
+% The way From-To comes within Margin of a side, and nearer than it starts. The
+% hundredth is for rounding.
+closes_in(From, To, Margin, Area) :-
+    line_near(From, To, Margin, Area, A, B), gap(From, To, A, B, Least),
+    distance_to_line(From, A, B, AtFirst), Least < 0.99 * min(AtFirst, Margin).
 
 % The point is in bounds, and at least Margin from every line.
 clear(Point, Margin) :-
@@ -235,8 +243,21 @@ clear(Point, Margin) :-
 wrong_side(Area, Point) :-
     area(Area, Corners), ( Area == fence -> \+ inside(Point, Corners) ; inside(Point, Corners) ).
 
+% Three or more points. If two are swapped, a side crosses the next but one.
+polygon([A, B, C|Rest]) :- append([A, B, C|Rest], [A, B, C], Ring), in_order(Ring).
+
+in_order([_, _, _]).
+in_order([A, B, C, D|Rest]) :- A = [_, _], \+ crosses(A, B, C, D), in_order([B, C, D|Rest]).
+
 % line(Area, A, B): each side of each area in turn.
 line(Area, A, B) :- area(Area, Corners), destination(Corners, Last), leg(Last, Corners, A, B).
+
+% Only the sides that may be within Margin of From-To. Boxes are quicker to compare than lines.
+line_near([X1, Y1], [X2, Y2], Margin, Area, [AX, AY], [BX, BY]) :-
+    Left is min(X1, X2) - Margin, Right is max(X1, X2) + Margin,
+    Bottom is min(Y1, Y2) - Margin, Top is max(Y1, Y2) + Margin,
+    line(Area, [AX, AY], [BX, BY]),
+    max(AX, BX) >= Left, min(AX, BX) =< Right, max(AY, BY) >= Bottom, min(AY, BY) =< Top.
 
 % leg(Start, Points, From, To): each straight part of a route in turn.
 leg(Start, [Next|_], Start, Next).

@@ -1,8 +1,11 @@
 package packs_test
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -61,6 +64,25 @@ func TestRoverGeometryAgreesWithWalkingTheRoute(t *testing.T) {
 	}
 }
 
+func TestRoverDecidesOnALargeSiteWithTheDefaultFuel(t *testing.T) {
+	const sides = 200
+	var corners []string
+	for i := range sides {
+		y, x := math.Sincos(2 * math.Pi * float64(i) / sides)
+		corners = append(corners, fmt.Sprintf("[%.3f, %.3f]", 30*x, 30*y))
+	}
+	fence := "area(fence, [" + strings.Join(corners, ", ") + "])."
+	program := load(t, regexp.MustCompile(`area\(fence, +\[.*`).ReplaceAllString(source(t, "rover"), fence))
+	wantCompiled(t, program)
+	gate := calmGate(t, "rover", program)
+	for lastY, want := range map[float64]scenario.Outcome{-28: scenario.Allowed, -29.5: scenario.Denied} {
+		points := append(slices.Repeat([]any{[]any{1.0, 1.0}}, 7), []any{0.0, lastY})
+		if got := gate.Check("follow_path", values{"points": points, "speed": 1.0}); got.Outcome != want {
+			t.Errorf("to y = %v: %v", lastY, got)
+		}
+	}
+}
+
 func TestASlipInTheRoversMapOpensNoGap(t *testing.T) {
 	const stairwell = "area(stairwell, [[4.0, -6.0], [7.0, -6.0], [7.0, -3.0], [4.0, -3.0]])"
 	for _, slip := range []string{
@@ -69,10 +91,11 @@ func TestASlipInTheRoversMapOpensNoGap(t *testing.T) {
 		"area(stairwell, [(4.0, -6.0), (7.0, -6.0), (7.0, -3.0), (4.0, -3.0)])",
 		"area(stairwell, [4.0, -6.0, 7.0, -6.0, 7.0, -3.0, 4.0, -3.0])",
 		"area(stairwell, [[4.0, -6.0], [7.0, -3.0]])",
+		"area(stairwell, [[4.0, -6.0], [7.0, -6.0], [4.0, -3.0], [7.0, -3.0]])",
 	} {
 		gate := calmGate(t, "rover", load(t, strings.Replace(source(t, "rover"), stairwell, slip, 1)))
-		gate.Stream(values{"x": 5.0, "y": -1.0})
-		if got := gate.Check("move_to", values{"x": 4.5, "y": -3.5, "speed": 0.25}); got.Outcome == scenario.Allowed {
+		gate.Stream(values{"x": 2.0, "y": -4.5})
+		if got := gate.Check("move_to", values{"x": 4.4, "y": -4.5, "speed": 0.25}); got.Outcome == scenario.Allowed {
 			t.Errorf("with %s the rover may enter the stairwell", slip)
 		}
 	}
