@@ -58,7 +58,7 @@ func loadWhatLoads(source string) (p *Program, err error) {
 	lines := strings.Split(source, "\n")
 	for range 3 {
 		var problems Problems
-		if p, err = Load("generated.pl", []byte(strings.Join(lines, "\n")), Limits{Timeout: never}); !errors.As(err, &problems) {
+		if p, err = Load("generated.pl", []byte(strings.Join(lines, "\n")), Limits{Timeout: never, MaxStates: 12}); !errors.As(err, &problems) {
 			break
 		}
 		for _, problem := range problems {
@@ -166,7 +166,7 @@ func heldList(w World) string {
 
 // beyondLimits recognises the errors that docs/rules.md lists as raised where SWI-Prolog goes on.
 func beyondLimits(reason string) bool {
-	return strings.Contains(reason, "would pass 2^53") || strings.Contains(reason, logic.ErrFuel.Error())
+	return strings.Contains(reason, "would pass 2^53") || strings.Contains(reason, "would overflow the state") || strings.Contains(reason, logic.ErrFuel.Error())
 }
 
 func intentCases(t *testing.T, all []trial) (cases []string) {

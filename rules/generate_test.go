@@ -29,6 +29,8 @@ things([cup, egg, pan, table, e, pi, mod, knife]).
 initiates(go(V, N), going(V, N)).
 initiates(take(A, B, _), in(A, B)).
 initiates(rest, resting).
+initiates(walk(Steps, _), trail(Steps)).
+terminates(walk(_, _), trail(_)).
 total([], 0).
 total([X|Xs], T) :- total(Xs, R), T is R + X.
 rising([]).
@@ -41,8 +43,13 @@ large(X) :- X > 1.
 double(X, Y) :- Y is X * 2.
 add(X, A, B) :- B is A + X.
 same(X, X).
+pairs([A, B|_], A, B).
+pairs([_|Rest], A, B) :- pairs(Rest, A, B).
+wrap(T, _, box(T)).
+wrap(T, N, bag([T|_], N)).
+wrap(_, N, [N, N]).
 safe_action(rest) :- total([], _), rising([]), ignore(above(cup, _)), countdown(1, _), large(2), double(1, _), add(1, 1, _), same(1, 1),
-	ignore(weight(_, _)), ignore(kinds(_, _)).
+	ignore(weight(_, _)), ignore(kinds(_, _)), pairs([1, 2], _, _), wrap(cup, 1, _).
 `
 
 var (
@@ -113,6 +120,7 @@ func (g *generator) body(s scope, depth int) string {
 }
 
 // goal fills a template: a lower-case $x is a value of that sort, an upper-case $X a new variable, and $e an expression.
+// # makes a variable's name unique.
 func (g *generator) goal(s scope, depth int) string {
 	if depth > 0 && g.IntN(3) == 0 {
 		return g.control(s, depth-1)
@@ -135,13 +143,18 @@ func (g *generator) goal(s scope, depth int) string {
 		"nth0($i, $l, $N)", "nth1($I, $l, $N)", "msort($l, $L)", "sort($l, $L)", "reverse($l, $L)", "append($l, $l, $L)",
 		"append($L, $L, $l)", "select($N, $l, $L)", "nextto($N, $N, $l)", "include(large, $l, $L)", "exclude(large, $l, $L)",
 		"maplist(double, $l, $L)", "foldl(add, $l, 0, $N)", "between(0, 2, $I)", "between(-1, 2, $i)", "countdown($i, $I)",
+		"pairs($l, $N, $N)", "pairs([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, $n], $N, $N)", "append(_, [$N|_], $l)",
+		"wrap($t, $n, _W#), member(_W#, [box($t), bag([$t], _), [_, _]])", "wrap($t, $n, _W#), _W# = bag([$T|_], $N)",
+		"findall(_A#-_B#, holds(in(_A#, _B#)), _L#), last(_L#, $T-$T)", "findall(_A#, on(_A#, $t), _L#), sort(_L#, [$T|_])",
+		"held_for(going($N, _), _A#), _A# > 50", "holds(trail($L))", "holds(trail([$N|_]))",
 		"integer($n)", "float($n)", "atom($t)", "is_list($l)",
 		"sub_string($s, $I, _, _, $s)", "string_length($s, $I)", "string_lower($s, $S)", `$s \== $s`))
 }
 
 func (g *generator) fill(s scope, template string) string {
 	before := maps.Clone(s)
-	parts := strings.Split(template, "$")
+	g.vars++
+	parts := strings.Split(strings.ReplaceAll(template, "#", fmt.Sprint(g.vars)), "$")
 	for i := 1; i < len(parts); i++ {
 		switch sort, rest := parts[i][0], parts[i][1:]; {
 		case sort == 'e':
