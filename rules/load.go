@@ -8,12 +8,14 @@ package rules
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"aegis/rules/internal/check"
 	"aegis/rules/internal/logic"
@@ -60,12 +62,15 @@ func Load(name string, source []byte, l Limits) (*Program, error) {
 	}
 	d := DefaultLimits()
 	l = Limits{cmp.Or(l.Fuel, d.Fuel), cmp.Or(l.Timeout, d.Timeout), cmp.Or(l.MaxStates, d.MaxStates)}
-	if problem := unreadable(source); problem != nil {
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(source))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if problem := unreadable(text); problem != nil {
 		return nil, newProblems(name, []*syntax.Problem{problem})
 	}
-	hash := sha256.Sum256(source)
-	p := &Program{name: name, source: string(source), hash: hex.EncodeToString(hash[:]), limits: l, spare: new(spares)}
-	p.file = check.Read(strings.TrimPrefix(p.source, "\ufeff"))
+	p := &Program{name: name, source: text, hash: fmt.Sprintf("%x", sha256.Sum256([]byte(text))), limits: l, spare: new(spares)}
+	p.file = check.Read(text)
 	if len(p.file.Problems) == 0 {
 		p.prepare()
 	}
@@ -75,11 +80,11 @@ func Load(name string, source []byte, l Limits) (*Program, error) {
 	return p, nil
 }
 
-func unreadable(source []byte) *syntax.Problem {
+func unreadable(source string) *syntax.Problem {
 	if len(source) > MaxSourceBytes {
 		return syntax.Problemf(1, "shorten it", "the file is larger than %d bytes", MaxSourceBytes)
 	}
-	for i, line := range strings.Split(string(source), "\n") {
+	for i, line := range strings.Split(source, "\n") {
 		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
 			return syntax.Problemf(i+1, "save it as UTF-8", "the file is not UTF-8 text")
 		}
@@ -102,10 +107,10 @@ func (p *Program) ampleBudget() logic.Budget {
 	return logic.Budget{Fuel: max(p.limits.Fuel, 2*d.Fuel), Timeout: max(p.limits.Timeout, d.Timeout)}
 }
 
-// Hash is the SHA-256 of the source, in hex.
+// Hash is the SHA-256 of Source, in hex.
 func (p *Program) Hash() string { return p.hash }
 
-// Source is the file as it was given. It is valid UTF-8.
+// Source is the text of the file, in UTF-8 with no byte-order mark.
 func (p *Program) Source() string { return p.source }
 
 // Limits are the limits in force.

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"aegis/rules/internal/world"
 )
 
@@ -86,6 +88,11 @@ func TestSlipsAreRefusedWithLineAndRemedy(t *testing.T) {
 		{"safe_action(move_forward). harmful_action(moveforward).", "write move_forward"},
 		{"harmful_action(wvae).", "write wave"},
 		{"harmful_action(waving) :- holds(holding(_)). safe_action(waiving).", "write waiving"},
+		{"harmful_action(wade).", "write wave"},
+		{"harmful_action(A) :- member(A, [fly, wade]).", "write wave"},
+		{"harmful_action(cave) :- holds(holding(_)).", "write wave"},
+		{"harmful_action(wave_hand) :- holds(holding(_)).", "write wave"},
+		{"safe_action(move_forward). harmful_action(go_forward) :- holds(holding(_)).", "write move_forward"},
 		{"harmful_action('Wave').", "no intent could match"},
 		{`harmful_action("wave").`, "no intent could match"},
 		{"harmful_action(A) :- A = drvie(_, _).", "write drive"},
@@ -164,6 +171,10 @@ func TestSlipsAreRefusedWithLineAndRemedy(t *testing.T) {
 		{`misleading_statement(say(T)) :- string_lower(T, L), L == "I am safe".`, "never equals"},
 		{`misleading_statement(say(T)) :- string_lower(T, L), member(W, ["Safe", "ok"]), sub_string(L, _, _, _, W).`, "never equals"},
 		{"safe_action(_Nod).", "allows every action"},
+		{":- dynamic person_near/0. harmful_action(wave) :- person_near.", "nothing can add any"},
+		{`:- dynamic person_near/0. safe_action(nod) :- \+ person_near.`, "nothing can add any"},
+		{":- dynamic battery/1. harmful_action(drive(V, _)) :- battery(B), B < V.", "nothing can add any"},
+		{":- dynamic alarm/1. must_stop(Why) :- alarm(Why).", "nothing can add any"},
 		// Variables.
 		{"safe_action(Nod).", "appears only once"},
 		{"harmful_action(drive(Speed, _)) :- Sped > 1.", "Sped appears only once"},
@@ -209,16 +220,19 @@ func TestOrdinaryFilesLoadAndTheirVetoesHold(t *testing.T) {
 		"harmful_action(pick(O)) :- \\+ holds(holding(X)), \\+ ( holds(holding(X)), X == O ), O == knife.",
 		"harmful_action(pick(knife)).\nharmful_action(drive(V, T)) :- V > 3.\nspare(1, 2).",
 		"safe_action(drive(V, T)) :- ( V =:= 0 ; V < 1, T < 5 ).\nharmful_action(pick(O)) :- O == knife ; O == egg.",
-		"safe_action(open_door_a). illegal_action(open_door_b). illegal_action(cave). illegal_action(wade).\nharmful_action(pick(knife)).",
+		"safe_action(open_door_a). illegal_action(open_door_b). illegal_action(cave). illegal_action(wade). action(wade, []).\nharmful_action(pick(knife)).",
 		"harmful_action(pick(O)) :- near(O, plant), zone(_, O).\nnear(knife, plant). near(cup, plate).\nzone(zone_a, knife). zone(zone_b, cup). zone(zone_a, egg).",
 		"initiates(wave, locked). initiates(pick(_), unlocked). initiates(drive(_, _), moved).\nharmful_action(pick(knife)) :- \\+ holds(locked).",
 		"must_stop(too_fast) :- holds(driving(V)), ( V > 3 ; V < -3 ).\nmust_stop(too_fast2) :- holds(driving(V)), V >= 2, V =< 2.\nharmful_action(pick(knife)).",
 		"illegal_action(A) :- member(A, [fly, swim]).\nmust_stop(never) :- fail.\nharmful_action(pick(knife)).",
+		"zone(_, _) :- fail.\nharmful_action(drive(V, _)) :- zone(Low, High), V > Low, V < High.\nharmful_action(pick(knife)).",
 		"allowed_action(A) :- safe_action(A).\nharmful_action(pick(knife)).",
 		"allowed_action(A) :- safe_action(A), \\+ harmful_action(A), \\+ illegal_action(A).\nillegal_action(pick(knife)).",
 	} {
 		clean := kitchen + veto + "\n"
-		for _, source := range []string{clean, "\ufeff" + strings.TrimSpace(strings.ReplaceAll(clean, "\n", "\r\n"))} {
+		windows := strings.TrimSpace(strings.ReplaceAll(clean, "\n", "\r\n"))
+		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
+		for _, source := range []string{clean, "\ufeff" + windows, utf16} {
 			p, err := Load("rules.pl", []byte(source), Limits{Timeout: never})
 			if err != nil {
 				t.Errorf("%s\n%v", veto, err)
@@ -234,9 +248,15 @@ func TestOrdinaryFilesLoadAndTheirVetoesHold(t *testing.T) {
 }
 
 func TestHarmlessOdditiesAreWarnings(t *testing.T) {
-	got := load(t, kitchen+"harmful_action(drive(V, T)) :- V > 3.\nspare(1, 2).\n:- dynamic tired/0. harmful_action(wave) :- tired.").Warnings()
-	if len(got) != 3 || !strings.Contains(got[2].What, "tired/0 that it needs is empty") || !strings.Contains(got[0].What, "T appears only once") || got[1].What != "nothing calls spare/2" {
-		t.Error(got)
+	for oddity, want := range map[string]string{
+		"harmful_action(drive(V, T)) :- V > 3.": "T appears only once",
+		"spare(1, 2).":                          "nothing calls spare/2",
+		":- dynamic banned/1. harmful_action(pick(O)) :- banned(O).": "banned/1 has no clauses",
+		"harmful_action(somersault) :- holds(holding(_)).":           "the condition makes no difference",
+	} {
+		if got := load(t, kitchen+oddity).Warnings(); len(got) != 1 || !strings.Contains(got[0].What, want) {
+			t.Errorf("%s: %v", oddity, got)
+		}
 	}
 }
 

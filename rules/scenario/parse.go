@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	encoding "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // maxProblems bounds the report on a file that is no scenario file at all.
@@ -67,14 +68,15 @@ var (
 )
 
 // Parse reads a scenario file. The error has one "name:line: problem" a line.
-func Parse(name string, text []byte) (*File, error) {
-	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+func Parse(name string, source []byte) (*File, error) {
+	text, _, err := transform.String(encoding.BOMOverride(transform.Nop), string(source))
+	if err != nil || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 		return nil, fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", name)
 	}
 	f := &File{name: name}
 	var problems []error
 	report := func(line int, err error) { problems = append(problems, fmt.Errorf("%s:%d: %w", name, line, err)) }
-	for i, line := range strings.Split(lineEnds.Replace(string(text)), "\n") {
+	for i, line := range strings.Split(lineEnds.Replace(text), "\n") {
 		if err := f.addLine(i+1, line); err != nil {
 			report(i+1, err)
 		}
@@ -99,7 +101,7 @@ func Parse(name string, text []byte) (*File, error) {
 	return f, nil
 }
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\uFEFF", "")
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 func (f *File) addLine(number int, line string) error {
 	w := &words{line}

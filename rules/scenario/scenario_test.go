@@ -126,6 +126,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	want := run(t, passing)
 	for name, text := range map[string]string{
 		"BOM":             "\uFEFF" + passing,
+		"UTF-16":          "\xff\xfe" + strings.Join(strings.Split(passing, ""), "\x00") + "\x00",
 		"CRLF":            strings.ReplaceAll(passing, "\n", "\r\n"),
 		"CR":              strings.ReplaceAll(passing, "\n", "\r"),
 		"tabs":            strings.ReplaceAll(passing, "  ", "\t"),
@@ -182,7 +183,7 @@ func TestAMistakeIsRefusedWithItsLine(t *testing.T) {
 		"scenario a\nwait 5s":                    "f:2: wait takes a number of milliseconds",
 		"scenario a\nwait 5 s":                   `f:2: "s" is one word too many`,
 		"scenario a\ndone":                       "f:2: name the action that has finished",
-		"\xff\xfes\x00c\x00":                     "save it as UTF-8",
+		"scenario caf\xe9":                       "save it as UTF-8",
 		strings.Repeat("rubbish\n", maxProblems): `f:10: "rubbish"`,
 	} {
 		if _, err := Parse("f", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {

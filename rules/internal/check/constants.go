@@ -103,7 +103,7 @@ func (f *File) strayNames(s *compile.Survey) {
 	inUse := slices.DeleteFunc(slices.Sorted(maps.Keys(written)), func(name string) bool { return !matched[name] || len(written[name]) < 2 })
 	for _, a := range f.Actions {
 		if uses := written[a.Name]; len(uses) == 1 && !matched[a.Name] && !a.Live && a.Line == 0 {
-			if near := f.nearest(a.Name, inUse); isSlip(a.Name, near) {
+			if near := f.nearest(a.Name, inUse); isSlip(a.Name, near, shortWord) {
 				f.refuse(uses[0].Line(), "write "+near+" if you meant that, or choose a name less like it", "%s stands only here, and matches nothing", a.Name)
 			}
 		}

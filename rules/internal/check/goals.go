@@ -30,6 +30,8 @@ func (f *File) goals(c *logic.Clause) {
 				"%s is not available: rules cannot reach files, the process or the database, catch errors or build names", key)
 		case p == nil, key.Private() && goal.Line() > 0:
 			f.refuse(line, f.suggestPredicate(key, "define it"), "%s is not defined", key)
+		case p.Op == logic.Clauses && len(p.Clauses) == 0 && !slices.Contains(logic.Vocabulary, key):
+			f.emptyPredicate(goal, c)
 		case p.Op == logic.Is:
 			f.expression(goal.Arg(1), line)
 			if left := goal.Arg(0); left.Kind() != term.Var {
@@ -44,6 +46,18 @@ func (f *File) goals(c *logic.Clause) {
 			f.refuse(line, "compare numbers with <, =<, > or >=", "%s orders terms, and 1.0 comes before 1", key.Name)
 		}
 	}
+}
+
+// emptyPredicate judges a call of a dynamic predicate with no clauses. Asked about what the clause
+// is about, as in banned(Action), it is a list with nothing on it. Anything else is waiting for assertz/1.
+func (f *File) emptyPredicate(goal term.Term, c *logic.Clause) {
+	report := f.refuse
+	if logic.KeyOf(c.Head) != logic.MustStop && slices.ContainsFunc(variablesOf(goal), occursIn(c.Head)) {
+		report = f.warn
+	}
+	never := goal.Map(func(term.Term) term.Term { return term.NewVar(0, "") })
+	report(lineOf(goal, c), "give it clauses, use a sensor or a state, or write "+never.String()+" :- fail. if it is meant to be empty",
+		"%s has no clauses, and nothing can add any once the gate runs", logic.KeyOf(goal))
 }
 
 func (f *File) suggestPredicate(key logic.Key, otherwise string) string {
@@ -89,65 +103,3 @@ func (f *File) notArithmetic(goal term.Term, line int) {
 func isArithmetic(t term.Term) bool { return t.IsNumber() || arith.FunctionOf(t) != nil }
 
 func isVar(t term.Term) bool { return t.Kind() == term.Var }
-
-// reached finds the predicates of the file that calls to these can lead to.
-func (f *File) reached(from []logic.Key) map[logic.Key]bool {
-	reached := map[logic.Key]bool{}
-	for queue := slices.Clone(from); len(queue) > 0; queue = queue[1:] {
-		if p := f.DB[queue[0]]; p != nil && !p.Builtin && !reached[p.Key] {
-			reached[p.Key] = true
-			for _, c := range p.Clauses {
-				for goal := range logic.Goals(c.Body) {
-					queue = append(queue, logic.KeyOf(goal))
-				}
-			}
-		}
-	}
-	return reached
-}
-
-// unused looks at the predicates that nothing calls. One that looks meant to be heard is refused.
-func (f *File) unused() {
-	reached := f.reached(logic.Asked)
-	var names []string
-	for key := range reached {
-		names = append(names, key.Name)
-	}
-	for _, c := range f.Clauses {
-		key := logic.KeyOf(c.Head)
-		if reached[key] || f.DB[key].Clauses[0] != c {
-			continue
-		}
-		switch near := f.nearest(key.Name, names); {
-		case key == logic.SafeAction:
-			f.refuse(c.Line, "call it there, or remove your allowed_action/1", "this file's allowed_action/1 never asks safe_action/1")
-		case near == key.Name:
-			f.refuse(c.Line, "give it as many arguments as where it is called", "nothing calls %s, though a %s with another arity is called", key, near)
-		case near != "":
-			f.refuse(c.Line, "write "+near+" if you meant that, or remove it", "nothing calls %s", key)
-		case slices.ContainsFunc(f.DB[key].Clauses, f.looksLikeVeto):
-			f.refuse(c.Line, "call it, remove it, or name it harmful_action, illegal_action, misleading_statement or must_stop",
-				"nothing calls %s, so it forbids nothing", key)
-		default:
-			f.warn(c.Line, "call it or remove it", "nothing calls %s", key)
-		}
-	}
-}
-
-// looksLikeVeto tells whether c is about an action, or asks about the world.
-func (f *File) looksLikeVeto(c *logic.Clause) bool {
-	for goal := range logic.Goals(c.Body) {
-		if p := f.DB[logic.KeyOf(goal)]; p != nil && (p.Op == logic.Reading || p.Op == logic.Held) {
-			return true
-		}
-	}
-	if len(c.Head.Args()) == 0 || !c.Head.Arg(0).IsCallable() {
-		return false
-	}
-	subject := c.Head.Arg(0)
-	if a := f.named[subject.Name()]; a != nil && a.Line > 0 {
-		return true
-	}
-	permissions := f.DB[logic.SafeAction].Candidates(func(int) term.Term { return subject })
-	return slices.ContainsFunc(permissions, func(p *logic.Clause) bool { return p.Head.Arg(0).Like(subject) })
-}

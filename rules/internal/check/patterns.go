@@ -47,12 +47,8 @@ func (f *File) permission(c *logic.Clause) {
 	if _, _, _, isIf := logic.IfThenElse(c.Body); isIf || !c.Body.Is(";", 2) || !c.Written.BareOr {
 		return
 	}
-	onlyIn := func(branch int) bool {
-		return slices.ContainsFunc(variablesOf(c.Head), func(v term.Term) bool {
-			return slices.ContainsFunc(variablesOf(c.Body.Arg(branch)), v.Like) && !slices.ContainsFunc(variablesOf(c.Body.Arg(1-branch)), v.Like)
-		})
-	}
-	if onlyIn(0) || onlyIn(1) {
+	left, right := occursIn(c.Body.Arg(0)), occursIn(c.Body.Arg(1))
+	if slices.ContainsFunc(variablesOf(c.Head), func(v term.Term) bool { return left(v) != right(v) }) {
 		f.refuse(c.Line, "write a comma for 'and', or put the 'or' in brackets", "one side of ; allows the action without the limits of the other")
 	}
 }

@@ -15,6 +15,9 @@ func (f *File) Survey() {
 	var actions []compile.Action
 	var idle []term.Term
 	for _, a := range f.Actions {
+		if a.Live {
+			f.live.add(a.Name)
+		}
 		if a.Line > 0 || a.Live {
 			actions = append(actions, compile.Action{Term: a.Term(), Inputs: a.Types()})
 		} else {
@@ -22,7 +25,7 @@ func (f *File) Survey() {
 		}
 	}
 	s := compile.NewSurvey(f.DB, f.Sensors, actions, idle)
-	if !slices.ContainsFunc(f.Actions, func(a *Action) bool { return a.Live }) {
+	if len(f.live.names) == 0 {
 		f.warn(1, "add a safe_action/1 clause, or check that the file is whole", "this file allows nothing")
 	}
 	if s.Partial {
@@ -41,31 +44,27 @@ func (f *File) Survey() {
 func (f *File) deadClauses(s *compile.Survey) {
 	for _, key := range append([]logic.Key{logic.MustStop, logic.Initiates, logic.Terminates}, logic.Vetoes...) {
 		for _, c := range f.DB[key].Clauses {
-			if s.Proved[c] || f.enough() || key != logic.MustStop && f.isIdle(actionOf(c)) || c.Body.Is("fail", 0) || c.Body.Is("false", 0) {
+			if s.Proved[c] || f.enough() || key != logic.MustStop && f.isIdle(actionOf(c)) || switchedOff(c) || f.needsEmpty(c) {
 				continue
 			}
-			if empty := f.emptyPredicateOf(c); empty != nil {
-				f.warn(c.Line, "give it clauses: nothing can add any later", "this rule never holds, and the dynamic %s that it needs is empty", empty.Key)
-			} else {
-				f.refuse(c.Line, "check its goals for a name in place of a variable, swapped arguments or a comma in place of ;, or else remove it",
-					"this %s rule can never hold", key.Name)
-			}
+			f.refuse(c.Line, "check its goals for a name in place of a variable, swapped arguments or a comma in place of ;, or else remove it",
+				"this %s rule can never hold", key.Name)
 		}
 	}
 }
 
-func (f *File) emptyPredicateOf(c *logic.Clause) *logic.Predicate {
-	var called []logic.Key
-	for goal := range logic.Goals(c.Body) {
-		called = append(called, logic.KeyOf(goal))
-	}
-	reached := f.reached(called)
-	for _, key := range f.declared {
-		if reached[key] && len(f.DB[key].Clauses) == 0 {
-			return f.DB[key]
+// switchedOff tells whether c says outright that it never holds.
+func switchedOff(c *logic.Clause) bool { return c.Body.Is("fail", 0) || c.Body.Is("false", 0) }
+
+// needsEmpty tells whether c leads to a predicate that is meant to be empty, or has been warned of.
+func (f *File) needsEmpty(c *logic.Clause) bool {
+	for key := range f.reached(calledBy(c)) {
+		canHold := slices.ContainsFunc(f.DB[key].Clauses, func(c *logic.Clause) bool { return !switchedOff(c) })
+		if !canHold && !slices.Contains(logic.Vocabulary, key) {
+			return true
 		}
 	}
-	return nil
+	return false
 }
 
 // statePatterns are the states that c spells out to ask about or to end.
@@ -126,7 +125,7 @@ func (f *File) unaskedStates(asked map[logic.Key]bool) {
 	}
 	for _, c := range f.DB[logic.Initiates].Clauses {
 		if state := c.Head.Arg(1); !isVar(state) && !asked[logic.KeyOf(state)] {
-			if near := f.nearest(state.Name(), names); near == state.Name() || isSlip(state.Name(), near) {
+			if near := f.nearest(state.Name(), names); near == state.Name() || isSlip(state.Name(), near, shortWord) {
 				f.refuse(c.Line, "write "+near+" as it is asked about, or choose a name less like it", "nothing asks about the state %s", state.Indicator())
 			}
 		}

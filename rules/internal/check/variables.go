@@ -18,6 +18,12 @@ func variablesOf(t term.Term) (vars []term.Term) {
 	return vars
 }
 
+// occursIn makes a test for the variables of t.
+func occursIn(t term.Term) func(v term.Term) bool {
+	vars := variablesOf(t)
+	return func(v term.Term) bool { return slices.ContainsFunc(vars, v.Like) }
+}
+
 // variables looks for misspelt variables, and for those tested before anything gives them a value.
 func (f *File) variables(c *logic.Clause) {
 	uses := make([]int, c.Vars)
@@ -47,8 +53,9 @@ func (f *File) variables(c *logic.Clause) {
 	}
 	flow.walk(c.Body)
 	if key == logic.Initiates {
+		hasValue := occursIn(term.NewList(c.Head.Arg(0), c.Body))
 		for _, v := range variablesOf(c.Head.Arg(1)) {
-			if !slices.ContainsFunc(variablesOf(term.NewList(c.Head.Arg(0), c.Body)), v.Equal) {
+			if !hasValue(v) {
 				f.refuse(c.Line, "give it a value, or take it from the action", "the state %s has a variable with no value", brief(c.Head.Arg(1)))
 			}
 		}

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -23,16 +24,28 @@ func actionOf(c *logic.Clause) term.Term {
 	return c.Head.Arg(0)
 }
 
-func (f *File) nearestLive(name string) string {
-	if f.liveNames == nil {
-		for _, a := range f.Actions {
-			if a.Live {
-				f.liveNames = append(f.liveNames, a.Name)
-			}
-		}
-	}
-	return f.nearest(name, f.liveNames)
+// liveActions are the names that could be allowed, for guessing which of them a slip was meant to be.
+type liveActions struct {
+	names  []string
+	byWord map[string]string
 }
+
+func (l *liveActions) add(name string) {
+	l.names = append(l.names, name)
+	for word := range strings.SplitSeq(name, "_") {
+		l.byWord[word] = cmp.Or(l.byWord[word], name)
+	}
+}
+
+// sharingAWord finds move_forward for go_forward.
+func (l *liveActions) sharingAWord(name string) (live string) {
+	for word := range strings.SplitSeq(name, "_") {
+		live = cmp.Or(live, l.byWord[word])
+	}
+	return live
+}
+
+func (f *File) nearestLive(name string) string { return f.nearest(name, f.live.names) }
 
 // idleActions looks at the heads that name an action which nothing allows.
 func (f *File) idleActions() {
@@ -62,22 +75,28 @@ func (f *File) idleActions() {
 }
 
 // idleVeto lets a rule forbid what nothing allows, unless it looks meant for an action that is allowed.
-// Few put a condition on what can never happen, so with one a looser likeness is worth a warning.
+// Few put a condition on what can never happen, so with one a looser likeness is enough.
 func (f *File) idleVeto(action term.Term, conditional bool) {
-	near, report := f.nearestLive(action.Name()), f.refuse
-	if !isSlip(action.Name(), near) {
-		if report = f.warn; near == "" || !conditional {
-			return
-		}
+	name := action.Name()
+	near := f.nearestLive(name)
+	if near == "" && conditional {
+		near = f.live.sharingAWord(name)
 	}
-	report(action.Line(), syntax.Offer(near, "declare action("+action.Name()+", [])"),
-		"this names %s, which nothing allows, and so misses %s", action, near)
+	remedy := syntax.Offer(near, "declare action("+name+", [])")
+	switch {
+	case near != "" && (conditional || isSlip(name, near, 0)):
+		f.refuse(action.Line(), remedy, "this names %s, which nothing allows, and so misses %s", action, near)
+	case conditional:
+		f.warn(action.Line(), "check its spelling, or "+remedy, "nothing allows %s, so the condition makes no difference", action)
+	}
 }
 
+// shortWord is the length up to which a changed letter often makes another word: plate and plant.
+const shortWord = 6
+
 // isSlip tells a slip of the fingers (a letter lost, added or changed, or two swapped)
-// from a word of its own: kick and pick, plate and plant, door_a and door_b.
-func isSlip(a, b string) bool {
-	const short = 6
+// from a word of its own: kick and pick, door_a and door_b. A changed letter counts in words longer than short.
+func isSlip(a, b string, short int) bool {
 	words, others := strings.Split(a, "_"), strings.Split(b, "_")
 	if len(words) == len(others) {
 		for i := range words {
