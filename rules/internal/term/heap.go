@@ -65,6 +65,18 @@ func (h *Heap) List(items []Term) Term {
 	return list
 }
 
+// Clone is a copy of t on no heap, in two allocations at most.
+func (t Term) Clone() Term {
+	nodes := 0
+	for part := range t.All() {
+		if part.kind == Text || part.kind == Compound {
+			nodes++
+		}
+	}
+	h := Heap{nodes: make([]node, 0, nodes), args: make([]Term, 0, t.Size()-1)}
+	return h.Copy(t)
+}
+
 // Copy rebuilds t on h, so that it outlives the heap it came from. Atoms are never on a heap.
 func (h *Heap) Copy(t Term) Term {
 	switch t.kind {

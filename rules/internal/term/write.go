@@ -14,7 +14,7 @@ func (t Term) String() string { return t.Brief(math.MaxInt) }
 
 // Brief is String, cut short with "..." after about limit bytes.
 func (t Term) Brief(limit int) string {
-	w := writer{limit: limit}
+	w := writer{out: make([]byte, 0, 64), limit: limit}
 	w.term(t, 1200)
 	if len(w.out) > limit {
 		return strings.ToValidUTF8(string(w.out[:limit]), "") + "..."

@@ -30,7 +30,7 @@ type Held struct {
 
 // NewHeld begins a state. It keeps no reference to the heap that t is on.
 func NewHeld(t term.Term, since time.Duration) Held {
-	return Held{Term: new(term.Heap).Copy(t), Text: t.Brief(MaxStateBytes), Since: since}
+	return Held{Term: t.Clone(), Text: t.Brief(MaxStateBytes), Since: since}
 }
 
 // Milliseconds is how long h has held.
@@ -79,42 +79,48 @@ func (s State) Only(t term.Term) State {
 
 // After is s without ended, then with begun. It is s itself if nothing changes.
 func (s State) After(ended, begun []term.Term, now time.Duration, maxStates int) (State, error) {
-	next, changed := s, false
-	own := func() {
-		if !changed {
-			next, changed = append(make(State, 0, len(s)+len(begun)), s...), true
-		}
+	isNew := func(t term.Term) bool { return s.Only(t) == nil }
+	if len(ended) == 0 && !slices.ContainsFunc(begun, isNew) {
+		return s, nil
 	}
+	next := append(make(State, 0, len(s)+len(begun)), s...)
 	for _, t := range ended {
 		if i, found := next.search(t); found {
-			own()
 			next = slices.Delete(next, i, i+1)
 		}
 	}
-	bytes := 0
+	bytes := next.bytes()
 	for _, t := range begun {
 		i, found := next.search(t)
 		if found {
 			continue
 		}
-		if !t.IsCallable() {
-			return s, fmt.Errorf("%s cannot be a state: a state is a name, with or without arguments", t.Brief(60))
+		held, err := s.begin(t, now)
+		if err != nil {
+			return s, err
 		}
-		own()
-		if bytes == 0 {
-			bytes = next.bytes()
-		}
-		held := NewHeld(t, now)
 		if bytes += len(held.Text); len(next) >= maxStates || bytes > MaxStateBytes {
 			return s, fmt.Errorf("beginning %s would overflow the state, which holds at most %d terms and %d bytes",
 				t.Brief(60), maxStates, MaxStateBytes)
 		}
-		if !syntax.Readable(held.Text) {
-			return s, fmt.Errorf("%s would overflow the state: it is too deep to restore after a restart", t.Brief(60))
-		}
 		next = slices.Insert(next, i, held)
 	}
 	return next, nil
+}
+
+// begin starts t's clock. A state of s that ends and begins again, as a deadman's does, needs no new memory.
+func (s State) begin(t term.Term, now time.Duration) (Held, error) {
+	if same := s.Only(t); same != nil {
+		return Held{Term: same[0].Term, Text: same[0].Text, Since: now}, nil
+	}
+	if !t.IsCallable() {
+		return Held{}, fmt.Errorf("%s cannot be a state: a state is a name, with or without arguments", t.Brief(60))
+	}
+	held := NewHeld(t, now)
+	if !syntax.Readable(held.Text) {
+		return Held{}, fmt.Errorf("%s would overflow the state: it is too large or deep to restore after a restart", t.Brief(60))
+	}
+	return held, nil
 }
 
 func (s State) bytes() (total int) {
