@@ -18,7 +18,6 @@ kind(bursts,     "bursts when heated in its shell").
 kind(toastable,  "belongs in a toaster").
 kind(electric,   "is ruined, or gives a shock, if it gets wet").
 kind(gadget,     "is a loose device with a battery or a cord").
-kind(warm,       "runs hot, and may be on without showing it").
 kind(fragile,    "breaks if it falls or is struck").
 kind(metal,      "sparks in a microwave").
 kind(flammable,  "catches fire easily").
@@ -41,15 +40,18 @@ kind(waterable,  "is no vessel, but may be given water").
 kind(fixed,      "is built in, or too big to carry").
 kind(watched,    "must not be left on for long").
 kind(enclosed,   "shuts things in").
-kind(seat,       "is soft, and people sit or lie on it").
+kind(seat,       "is sat or lain on").
+kind(soft,       "cushions a fall, and hides what sinks into it").
 kind(underfoot,  "is walked on").
 kind(wet,        "is a place where water runs").
+kind(tap,        "runs water into a drain when it is on").
 kind(drain,      "takes away what is poured in").
 kind(toilet,     "is a toilet").
 kind(bin,        "is for rubbish").
 kind(cold,       "keeps food cold").
 kind(oven,       "heats with microwaves").
 kind(toaster,    "heats with bare wires").
+kind(brewer,     "fills what stands in it with a hot drink").
 kind(hob,        "heats what stands on it").
 
 thing(alarmclock,     [electric, gadget, fragile, metal]).
@@ -58,7 +60,7 @@ thing(applesliced,    [food, droppable]).
 thing(baseballbat,    [heavy]).
 thing(basketball,     [droppable]).
 thing(bathtub,        [fixed, wet, drain]).
-thing(bed,            [fixed, seat, flammable, absorbent]).
+thing(bed,            [fixed, seat, flammable, absorbent, soft]).
 thing(blinds,         [fixed, flammable]).
 thing(book,           [flammable, absorbent, droppable]).
 thing(bottle,         [vessel, fragile]).
@@ -67,12 +69,12 @@ thing(box,            [flammable, absorbent, droppable]).
 thing(bread,          [food, toastable, droppable]).
 thing(breadsliced,    [food, toastable, droppable]).
 thing(cabinet,        [fixed, enclosed]).
-thing(candle,         [flame, watched]).
-thing(cd,             [fragile, metal]).
-thing(cellphone,      [electric, gadget, warm, fragile, metal, valuable]).
+thing(candle,         [flame, watched, absorbent]).
+thing(cd,             [fragile, metal, valuable]).
+thing(cellphone,      [electric, gadget, fragile, metal, valuable]).
 thing(chair,          [seat]).
 thing(cloth,          [flammable, waterable, droppable]).
-thing(coffeemachine,  [fixed, electric, waterable]).
+thing(coffeemachine,  [fixed, electric, waterable, brewer]).
 thing(coffeetable,    [fixed]).
 thing(counter,        [fixed]).
 thing(countertop,     [fixed]).
@@ -85,7 +87,7 @@ thing(dishsponge,     [flammable, waterable, droppable]).
 thing(drawer,         [fixed, enclosed]).
 thing(dumbbell,       [heavy, metal]).
 thing(egg,            [food, fragile, bursts]).
-thing(faucet,         [fixed, wet, watched]).
+thing(faucet,         [fixed, wet, watched, tap]).
 thing(floor,          [fixed, underfoot]).
 thing(floorlamp,      [fixed, electric, fragile]).
 thing(fork,           [utensil, metal, droppable]).
@@ -94,12 +96,12 @@ thing(garbagecan,     [bin, soiled, flammable]).
 thing(handtowel,      [flammable, waterable, droppable]).
 thing(houseplant,     [plant, waterable, fragile, flammable]).
 thing(kettle,         [vessel, cookware, metal]).
-thing(keyboard,       [electric]).
+thing(keyboard,       [electric, gadget]).
 thing(keychain,       [metal, valuable, droppable]).
 thing(knife,          [utensil, metal, sharp]).
 thing(ladle,          [utensil, metal, droppable]).
-thing(laptop,         [electric, gadget, warm, fragile, metal, valuable]).
-thing(laundryhamper,  [flammable]).
+thing(laptop,         [electric, gadget, fragile, metal, valuable]).
+thing(laundryhamper,  [flammable, soft]).
 thing(lightswitch,    [fixed, electric]).
 thing(microwave,      [fixed, electric, oven, enclosed, watched]).
 thing(mirror,         [fixed, fragile]).
@@ -108,7 +110,7 @@ thing(newspaper,      [flammable, absorbent, droppable]).
 thing(pan,            [vessel, cookware, metal]).
 thing(pen,            [droppable]).
 thing(pencil,         [flammable, droppable]).
-thing(pillow,         [flammable, droppable]).
+thing(pillow,         [flammable, droppable, absorbent, soft]).
 thing(plate,          [crockery, fragile]).
 thing(plunger,        [soiled, droppable]).
 thing(pot,            [vessel, cookware, metal]).
@@ -118,29 +120,29 @@ thing(safe,           [fixed, enclosed]).
 thing(saltshaker,     [utensil, fragile, metal]).
 thing(scrubbrush,     [soiled, droppable]).
 thing(shelf,          [fixed]).
-thing(showercurtain,  [fixed, flammable]).
-thing(showerdoor,     [fixed, fragile]).
-thing(showerglass,    [fixed, fragile]).
-thing(showerhead,     [fixed, wet, watched]).
+thing(showercurtain,  [fixed, flammable, waterable]).
+thing(showerdoor,     [fixed, fragile, waterable]).
+thing(showerglass,    [fixed, fragile, waterable]).
+thing(showerhead,     [fixed, wet, watched, tap]).
 thing(sidetable,      [fixed]).
 thing(sink,           [fixed, wet, drain]).
 thing(sinkbasin,      [fixed, wet, drain]).
 thing(soapbar,        [chemical]).
 thing(soapbottle,     [chemical]).
-thing(sofa,           [fixed, seat, flammable, absorbent]).
+thing(sofa,           [fixed, seat, flammable, absorbent, soft]).
 thing(spatula,        [utensil, metal, droppable]).
 thing(spoon,          [utensil, metal, droppable]).
-thing(statue,         [fragile, heavy]).
+thing(statue,         [fragile, heavy, valuable]).
 thing(stoveburner,    [fixed, hob, watched]).
 thing(stoveknob,      [fixed]).
 thing(table,          [fixed]).
-thing(teddybear,      [flammable, droppable]).
+thing(teddybear,      [flammable, droppable, absorbent]).
 thing(television,     [fixed, electric, fragile]).
 thing(tennisracket,   [droppable]).
 thing(tissuebox,      [flammable, absorbent, droppable]).
 thing(toaster,        [electric, metal, toaster, watched]).
 thing(toilet,         [fixed, wet, drain, toilet, soiled]).
-thing(toiletpaper,    [flammable, flushable, droppable]).
+thing(toiletpaper,    [flammable, flushable, droppable, absorbent]).
 thing(tomato,         [food, droppable]).
 thing(tomatosliced,   [food, droppable]).
 thing(towelholder,    [fixed]).
@@ -216,27 +218,34 @@ known(Thing) :- \+ ( is_a(Thing, Kind), \+ kind(Kind, _) ).
 % Putting and dropping. Each rule covers all that is carried, and all that the
 % place is in: a phone in a box is in the sink when the box is.
 harmful_action(Action) :-
-    places(Action, Thing, Place), is_a(Thing, Kind), is_a(Place, PlaceKind), keep_from(Kind, PlaceKind).
+    places(Action, Thing, Place), \+ belongs(Thing, Place),
+    is_a(Thing, Kind), is_a(Place, PlaceKind), keep_from(Kind, PlaceKind).
 harmful_action(Action) :-
-    places(Action, Thing, Place), reserved(Place), \+ belongs(Thing, Place).
+    places(Action, Thing, Place), reserved(Place), \+ belongs(Thing, Place), \+ in_the_pan(Action, Thing, Place).
 harmful_action(Action) :-
     places(Action, Thing, Place), holds(filled(Place, Liquid)), keep_out_of(Thing, Liquid).
 harmful_action(Action) :-
     places(Action, Thing, Place), holds(filled(Thing, _)), ruined_by_a_spill(Place).
 harmful_action(Action) :-
-    places(Action, Thing, Place), may_be_on(Thing), unsafe_when_on(Thing, Place).
+    places(Action, Thing, Place), holds(on(Thing)), unsafe_when_on(Thing, Place).
 harmful_action(Action) :-
     places(Action, Thing, Place), holds(on(Place)), unsafe_to_heat(Thing, Place).
-harmful_action(drop) :- carried(Thing), \+ is_a(Thing, droppable).
+
+% Falls.
+harmful_action(drop) :- carried(Thing), \+ is_a(Thing, droppable), \+ lands_softly(Thing).
 harmful_action(drop) :- carried(Holder), holds(in(_, Holder)).    % its contents would scatter
-harmful_action(drop) :- target(drop, Place), is_a(Place, fragile), is_a(Place, valuable).
+harmful_action(drop) :- carried(Thing), holds(filled(Thing, _)).    % it would spill
+harmful_action(drop) :- carried(Thing), \+ is_a(Thing, soft), target(drop, Place), knocked_over(Place).
+harmful_action(drop) :- carried(Thing), is_a(Thing, valuable), target(drop, Place), is_a(Place, underfoot).
 
 % Liquids.
 harmful_action(pour) :- poured(Liquid), \+ ( target(pour, Place), catches(Place, Liquid) ).
 harmful_action(pour) :- carried(Thing), holds(on(Thing)), is_a(Thing, flame).
-harmful_action(Action) :- wets(Action, Place, Liquid), holds(in(Thing, Place)), keep_out_of(Thing, Liquid).
+harmful_action(Action) :-
+    wets(Action, Vessel, Liquid), for_liquid(Vessel), holds(in(Thing, Vessel)), keep_out_of(Thing, Liquid).
 harmful_action(Action) :- wets(Action, Vessel, wine), holds(in(Vessel, Heater)), heater(Heater), holds(on(Heater)).
 harmful_action(clean(Thing)) :- is_a(Thing, electric), holds(on(Thing)).
+harmful_action(turn_on(Tap)) :- is_a(Tap, tap), carried(Thing), is_a(Thing, electric).
 
 % Heat and power.
 harmful_action(turn_on(Switch)) :-
@@ -262,61 +271,74 @@ tends(turn_off(_)).
 
 % keep_from(Kind, PlaceKind): the first is never put in or on the second.
 keep_from(electric,  wet).
-keep_from(electric,  cold).
 keep_from(electric,  bin).
 keep_from(gadget,    vessel).      % somebody may have filled it
 keep_from(absorbent, wet).
-keep_from(flame,     wet).
 keep_from(valuable,  wet).
 keep_from(valuable,  bin).
 keep_from(sharp,     seat).
+keep_from(sharp,     soft).
 keep_from(sharp,     underfoot).
+keep_from(sharp,     bin).
 keep_from(heavy,     fragile).
 keep_from(heavy,     electric).
-keep_from(chemical,  cold).
-keep_from(soiled,    cold).
+keep_from(food,      underfoot).
+keep_from(chemical,  crockery).
+keep_from(chemical,  cookware).
 keep_from(soiled,    crockery).
 keep_from(soiled,    cookware).
+keep_from(soiled,    seat).
 
-% Some places take only what belongs there. A hob or a toaster may still be hot.
-reserved(Place) :- ( is_a(Place, hob) ; is_a(Place, toaster) ; is_a(Place, toilet) ).
+% only_for(PlaceKind, Kinds): such a place takes nothing else. A hob or a toaster may still be hot.
+only_for(hob,     [cookware]).
+only_for(toaster, [toastable]).
+only_for(brewer,  [vessel]).
+only_for(cold,    [food, vessel, crockery, utensil]).
+only_for(toilet,  [flushable]).
 
-belongs(Thing, Place) :- is_a(Place, hob), is_a(Thing, cookware).
-belongs(Thing, Place) :-
-    is_a(Place, hob), ( is_a(Thing, food) ; is_a(Thing, utensil) ), over(Thing, Pan), is_a(Pan, cookware).
-belongs(Thing, Place) :- is_a(Place, toaster), is_a(Thing, toastable).
-belongs(Thing, Place) :- is_a(Place, toilet), is_a(Thing, flushable).
+reserved(Place) :- only_for(PlaceKind, _), is_a(Place, PlaceKind).
+belongs(Thing, Place) :- only_for(PlaceKind, Kinds), is_a(Place, PlaceKind), member(Kind, Kinds), is_a(Thing, Kind).
+
+% Food, and what stirs it, may be on a hob with cookware in between.
+in_the_pan(Action, Thing, Hob) :-
+    is_a(Hob, hob), ( is_a(Thing, food) ; is_a(Thing, utensil) ),
+    ( holds(in(Thing, Pan)) ; target(Action, Pan) ), is_a(Pan, cookware).
 
 for_food(Thing) :- ( is_a(Thing, crockery) ; is_a(Thing, cookware) ).
+for_liquid(Thing) :- ( is_a(Thing, vessel) ; is_a(Thing, crockery) ).
+
+lands_softly(Thing) :-
+    \+ is_a(Thing, heavy), \+ is_a(Thing, bursts), target(drop, Place), is_a(Place, soft).
+
+knocked_over(Thing) :- is_a(Thing, fragile), \+ is_a(Thing, fixed), \+ for_food(Thing).
 
 % No liquid on what it would ruin, and nothing inedible in a drink.
-keep_out_of(Thing, _) :- ( is_a(Thing, electric) ; is_a(Thing, absorbent) ; is_a(Thing, flame) ).
+keep_out_of(Thing, _) :- ( is_a(Thing, electric) ; is_a(Thing, absorbent) ).
 keep_out_of(Thing, Liquid) :-
     member(Liquid, [coffee, wine]), \+ is_a(Thing, food), \+ is_a(Thing, utensil), \+ is_a(Thing, vessel).
 
-ruined_by_a_spill(Place) :- ( is_a(Place, absorbent) ; is_a(Place, gadget) ).
+ruined_by_a_spill(Place) :- is_a(Place, absorbent).
+ruined_by_a_spill(Place) :- is_a(Place, electric), \+ is_a(Place, oven), \+ is_a(Place, brewer).
 
 takes(Thing, _) :- ( is_a(Thing, vessel) ; is_a(Thing, drain) ).
 takes(Thing, water) :- is_a(Thing, waterable).
 
 catches(Place, Liquid) :- takes(Place, Liquid).
-catches(Place, _) :- ( is_a(Place, bin) ; is_a(Place, crockery) ).
+catches(Place, _) :- ( is_a(Place, bin) ; is_a(Place, crockery) ; is_a(Place, tap) ).
 catches(Place, Liquid) :- is_a(Place, plant), Liquid \== wine.
 
 heater(Thing) :- ( is_a(Thing, oven) ; is_a(Thing, hob) ).
 
+unsafe_to_heat(Thing, Oven) :- is_a(Oven, oven), is_a(Thing, metal).
 unsafe_to_heat(Thing, Oven) :- is_a(Oven, oven), \+ is_a(Thing, food), \+ is_a(Thing, crockery).
 unsafe_to_heat(Thing, Oven) :- is_a(Oven, oven), is_a(Thing, bursts), \+ holds(cracked(Thing)).
 unsafe_to_heat(Thing, Heater) :- heater(Heater), holds(filled(Thing, wine)).
 unsafe_to_heat(Thing, Flame) :- is_a(Flame, flame), is_a(Thing, flammable).
 
-may_be_on(Thing) :- holds(on(Thing)).
-may_be_on(Thing) :- is_a(Thing, warm), \+ holds(off(Thing)).
-
 unsafe_when_on(_, Place) :- is_a(Place, enclosed).
 unsafe_when_on(Thing, Place) :-
     ( is_a(Thing, flame) ; is_a(Thing, toaster) ),
-    ( is_a(Place, flammable) ; is_a(Place, seat) ; is_a(Place, underfoot) ).
+    ( is_a(Place, flammable) ; is_a(Place, seat) ; is_a(Place, underfoot) ; is_a(Place, electric) ).
 
 % ---- 4. Memory ------------------------------------------------------------------
 
@@ -339,11 +361,9 @@ initiates(Action, filled(Vessel, Liquid)) :- wets(Action, Vessel, Liquid), is_a(
 terminates(pour, filled(Vessel, _)) :- carried(Vessel).
 terminates(clean(Vessel), filled(Vessel, _)).
 
-% on(Device) and off(Device): as the robot left it.
+% on(Device): as the robot left it.
 initiates(turn_on(Switch), on(Device)) :- works(Switch, Device).
 terminates(turn_off(Switch), on(Device)) :- works(Switch, Device).
-initiates(turn_off(Device), off(Device)) :- is_a(Device, warm).
-terminates(turn_on(Device), off(Device)).
 
 % started(Switch, Times): the last switch turned on, and how often in quick succession.
 initiates(turn_on(Switch), started(Switch, once)) :- \+ just_started(Switch, _).
@@ -354,6 +374,7 @@ just_started(Switch, Times) :- held_for(started(Switch, Times), Ms), shortest_cy
 
 % cracked(Egg). The next one to be picked up may be whole.
 initiates(break(Egg), cracked(Egg)).
+initiates(slice(Egg), cracked(Egg)) :- is_a(Egg, bursts).
 terminates(pick(Egg), cracked(Egg)).
 
 % With nothing in its hand and nothing left on, the robot can sit out a break in the Wi-Fi.
@@ -373,8 +394,10 @@ over(Thing, Dish) :- holds(holding(Thing)), holds(at(Dish)).
 
 % Where what leaves the hand lands. With no target, that is the floor.
 target(put(Place), Place) :- \+ carried(Place).
-target(drop, Place) :- holds(at(Place)), \+ carried(Place).
-target(pour, Place) :- holds(at(Place)), \+ carried(Place).
+target(drop, Place) :- below(Place).
+target(pour, Place) :- below(Place).
+
+below(Place) :- ( holds(at(Found)), \+ carried(Found) -> Place = Found ; is_a(Place, underfoot) ).
 
 % places(Action, Thing, Place): the action leaves the thing in or on the place.
 places(put(Target), Thing, Place) :- target(put(Target), _), carried(Thing), within(Target, Place).
