@@ -165,7 +165,7 @@ func (r *rig) verified(event wire.Event) *receipt.Record {
 	if err != nil || record == nil {
 		r.Fatalf("%+v proves nothing: %v", event, err)
 	}
-	return record
+	return record.Record
 }
 
 // drain returns the events that wait in a subscription.

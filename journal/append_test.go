@@ -28,7 +28,7 @@ func TestEveryRecordOfEveryBatchHasAReceipt(t *testing.T) {
 			check(t, err)
 			got, err := r.verifier.Proof(proof)
 			check(t, err)
-			if got.Record.HashTag != record.HashTag || got.Index != record.MsgID-1 || !bytes.Equal(got.Leaf, c.Record(i)) {
+			if got.HashTag != record.HashTag || got.Index != record.MsgID-1 || !bytes.Equal(got.Leaf, c.Record(i)) {
 				t.Fatalf("the receipt for id %d is of record %d: %s", record.MsgID, got.Index, got.Leaf)
 			}
 		}

@@ -75,7 +75,7 @@ func (a *audit) add(leaf []byte) error {
 	for ; len(a.receipts) > 0 && a.receipts[0].Index == index; a.receipts = a.receipts[1:] {
 		kept := a.receipts[0]
 		if string(kept.Leaf) != string(leaf) {
-			return damage(fmt.Sprintf("record %d, in %s", index, a.file), "it is not the one in the kept receipt for msg_id %d", kept.Record.MsgID)
+			return damage(fmt.Sprintf("record %d, in %s", index, a.file), "it is not the one in the kept receipt for msg_id %d", kept.MsgID)
 		}
 		a.report.ReceiptsHeld++
 	}
@@ -105,7 +105,7 @@ func (a *audit) checkHeads() error {
 	for ; len(a.receiptHeads) > 0 && a.receiptHeads[0].Checkpoint.Size <= size; a.receiptHeads = a.receiptHeads[1:] {
 		kept := a.receiptHeads[0]
 		if kept.Checkpoint.Size == size && kept.Checkpoint.Root != rootOf(a.tree) {
-			return damage(recordRange(0, size), "the kept receipt for msg_id %d signed another history", kept.Record.MsgID)
+			return damage(recordRange(0, size), "the kept receipt for msg_id %d signed another history", kept.MsgID)
 		}
 	}
 	return nil
@@ -124,7 +124,7 @@ func (a *audit) finish() error {
 	// An archive or an export ends where it was made, and a journal must go on.
 	if len(a.receiptHeads) > 0 && a.report.Kind == SourceJournal {
 		kept := a.receiptHeads[0]
-		return damage(endPlace(a.tree.End()), "the kept receipt for msg_id %d signed %d records, so the tail was cut", kept.Record.MsgID, kept.Checkpoint.Size)
+		return damage(endPlace(a.tree.End()), "the kept receipt for msg_id %d signed %d records, so the tail was cut", kept.MsgID, kept.Checkpoint.Size)
 	}
 	a.leaveUnchecked(len(a.receipts), a.report.Kind == SourceExport)
 	return nil

@@ -57,7 +57,7 @@ func (r *Reader) exportLines(ctx context.Context) iter.Seq2[exportLine, error] {
 			case layout.sections == 0 && !bytes.HasPrefix(line.text, []byte(`{"start":`)):
 				yield(line, fmt.Errorf("%s is not an export with evidence; give a journal's folder, or export it again with --evidence", r.source.Path))
 				return
-			case line.Start != nil && line.Start.Format != formatVersion:
+			case line.Start != nil && line.Start.Format > formatVersion:
 				yield(line, errVersion)
 				return
 			}

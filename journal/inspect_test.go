@@ -99,8 +99,8 @@ func (r *robot) wantProof(reader *journal.Reader, id uint64) {
 	check(r.tb, err)
 	got, err := r.verifier.Proof(proof)
 	check(r.tb, err)
-	if got.Record.MsgID != id {
-		r.tb.Errorf("the proof for %d is of %d", id, got.Record.MsgID)
+	if got.MsgID != id {
+		r.tb.Errorf("the proof for %d is of %d", id, got.MsgID)
 	}
 }
 

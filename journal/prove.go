@@ -10,7 +10,7 @@ import (
 	"github.com/transparency-dev/merkle/proof"
 )
 
-var errIsExport = errors.New("that takes a journal or an archive, and this is an export")
+var errIsExport = errors.New("that cannot be done with an export; give a journal or an archive")
 
 // Proof returns a receipt, signed by the TPM key, for the record with a msg_id.
 // It uses the first checkpoint after the record, and needs no TPM if there is one.

@@ -31,6 +31,9 @@ type Source struct {
 	Progress func(done, total uint64)
 }
 
+// isRobots tells whether Path is where the robot keeps its journal, so that to find none there is damage.
+func (s Source) isRobots() bool { return s.Signer != nil || s.DialGate != nil }
+
 func (s Source) progress(done, total uint64) {
 	if s.Progress != nil {
 		s.Progress(done, total)
@@ -82,7 +85,7 @@ func Read(ctx context.Context, source Source) (*Reader, error) {
 	}
 	info, err := os.Stat(source.Path)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && source.Signer != nil:
+	case errors.Is(err, fs.ErrNotExist) && source.isRobots():
 		return nil, damage(source.Path, "the folder is missing")
 	case err != nil:
 		return nil, err
@@ -92,12 +95,15 @@ func Read(ctx context.Context, source Source) (*Reader, error) {
 	}
 	f := &files{dir: source.Path}
 	r.storage = f
-	if source.Signer == nil && f.has(archiveCheckpointName) && !f.has(ringName) {
+	if !source.isRobots() && f.has(archiveCheckpointName) && !f.has(ringName) {
 		note, err := readAtMost(f.path(archiveCheckpointName), maxNoteBytes)
 		if err != nil {
 			return nil, err
 		}
 		return r, r.readArchive(f, note)
+	}
+	if segments, err := f.Segments(); err == nil && len(segments) == 0 && !f.has(ringName) && !source.isRobots() {
+		return nil, fmt.Errorf("%s holds neither a journal nor an archive; name the folder that has the .db files", source.Path)
 	}
 	// A gate that is starting holds the lock before it serves, and one that is stopping, after.
 	return r, whileLocked(func() error { return r.readFolder(ctx, f) })

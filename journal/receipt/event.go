@@ -33,18 +33,9 @@ var recordMembers = func() (names []string) {
 
 type members map[string]jsontext.Value
 
-// Event checks one event line and returns its record.
+// Event checks one event line and returns its receipt.
 // It returns nil, nil for an event that has no proof and needs none.
-func (v *Verifier) Event(line []byte) (*Record, error) {
-	r, err := v.EventReceipt(line)
-	if r == nil {
-		return nil, err
-	}
-	return r.Record, nil
-}
-
-// EventReceipt is Event, and also tells where the record stands in the journal.
-func (v *Verifier) EventReceipt(line []byte) (*Receipt, error) {
+func (v *Verifier) Event(line []byte) (*Receipt, error) {
 	event, err := parseEvent(line)
 	if err != nil {
 		return nil, err
@@ -70,8 +61,8 @@ func (v *Verifier) EventReceipt(line []byte) (*Receipt, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.Record.Kind != want.kind {
-		return nil, fmt.Errorf("the %s event is backed by a record of kind %q", name, r.Record.Kind)
+	if r.Kind != want.kind {
+		return nil, fmt.Errorf("the %s event is backed by a record of kind %q", name, r.Kind)
 	}
 	if err := event.repeat(r.Leaf, want.repeats); err != nil {
 		return nil, err

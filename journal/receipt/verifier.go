@@ -35,7 +35,7 @@ const (
 
 // Receipt is a proof that holds.
 type Receipt struct {
-	Record     *Record
+	*Record
 	Leaf       []byte
 	Index      uint64
 	Checkpoint Checkpoint

@@ -76,6 +76,7 @@ func TestAnOlderCopyIsCaughtAndRecovered(t *testing.T) {
 	kept := r.Write("kept.jsonl", runOnce(r))
 	r.Aegis("journal", "recover").Want(1, "nothing to recover")
 
+	examine(r, r.Dir, "verify").Want(1, "neither a journal nor an archive")
 	examine(r, older, "verify").Want(0, "whether newer records exist")
 	examine(r, older, "verify", "--receipts", kept).Want(1, "the tail was cut")
 	rig.Must(t, os.RemoveAll(r.Path("journal")))

@@ -191,6 +191,6 @@ func (o *oracle) keepReceipt(event *wire.Event) {
 	case !o.durable[record.MsgID]:
 		o.fail("promise 6: the proof of %d left before its record was synced", record.MsgID)
 	default:
-		o.receipts = append(o.receipts, record)
+		o.receipts = append(o.receipts, record.Record)
 	}
 }

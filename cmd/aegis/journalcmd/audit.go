@@ -113,17 +113,19 @@ func (a *audit) note(applies bool, format string, args ...any) {
 
 func (a *audit) explainDamage(ctx context.Context, s *source, damage *journal.Damage) {
 	a.Outcome, a.Place = failed, damage.Place
-	if a.Signed == 0 { // the likeliest cause is then the wrong identity
-		claimed := s.first(ctx, receipt.KindInit, receipt.KindStart, receipt.KindRecovered).Fingerprint
-		if claimed != "" && claimed != s.identity.Fingerprint {
-			a.note(true, "these records say that they are of the robot with the fingerprint %.64s, and the identity is that of %s, with %s. "+
-				"Give the other robot's identity.json with --identity.", claimed, s.identity.Robot, s.identity.Fingerprint)
-			a.note(true, "If they should be this robot's, %v.", damage)
-			return
-		}
+	// If nothing verified, the identity may be the wrong one. Some records say whose they are.
+	claimed := s.identity.Fingerprint
+	if a.Signed == 0 {
+		claimed = s.first(ctx, receipt.KindInit, receipt.KindStart, receipt.KindRecovered).Fingerprint
+	}
+	if claimed != "" && claimed != s.identity.Fingerprint {
+		a.note(true, "these records say that they are of the robot with the fingerprint %.64s, and the identity is that of %s, with %s. "+
+			"Give the other robot's identity.json with --identity.", claimed, s.identity.Robot, s.identity.Fingerprint)
+		a.note(true, "If they should be this robot's, %v.", damage)
+		return
 	}
 	a.note(true, "%v.", damage)
-	a.note(a.Signed == 0 && s.own == nil, "The identity is that of %s. If the records are another robot's, give its identity.json with --identity.", s.identity.Robot)
+	a.note(claimed == "" && s.own == nil, "The identity is that of %s. If the records are another robot's, give its identity.json with --identity.", s.identity.Robot)
 	a.note(a.Signed > 0, "Before that, %s matched the TPM's signatures.", count(a.Signed, "record"))
 	a.note(s.own != nil, recoverRemedy)
 }

@@ -48,7 +48,7 @@ func (c *claim) check(verifier *receipt.Verifier) {
 			return
 		}
 	}
-	c.receipt, c.err = verifier.EventReceipt(event)
+	c.receipt, c.err = verifier.Event(event)
 }
 
 // checkClaims checks what in holds on every core, and gives each claim to each, in order and as soon as it is checked.
