@@ -7,7 +7,7 @@ solvers:
 narrow_arch = $(if $(filter linux/amd64,$(shell go env GOHOSTOS)/$(shell go env GOHOSTARCH)),386)
 
 prove: solvers ## Test the translator, then prove the kernel with z3 and cvc5
-	go -C test/prove test ./...
+	go -C test/prove test -count 1 ./...
 	$(if $(narrow_arch),GOARCH=$(narrow_arch) go -C test/prove test ./smt)
 	go -C test/prove run . kernel ../..
 

@@ -22,7 +22,7 @@ func Commands() []*cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bench",
 		Short: "Measure this board's processor, storage and TPM with a scratch gate",
-		Long: `Run a scratch gate on the sim board for up to ten seconds, and print what each step
+		Long: `Run a scratch gate on the sim board for about ten seconds, and print what each step
 costs here. It reads no config, and touches no line, key or journal of your robot.
 It does load the processor and the disk, which can halt a running gate: park the robot.
 
@@ -47,6 +47,8 @@ With --tpm it times a real chip, in which it defines one counter and frees it ag
 	return []*cobra.Command{cmd}
 }
 
+var errInterrupted = errors.New("interrupted")
+
 func run(ctx context.Context, dir, tpm string) (_ []figure, err error) {
 	scratch, err := os.MkdirTemp(dir, "aegis-bench-")
 	if err != nil {
@@ -62,18 +64,24 @@ func run(ctx context.Context, dir, tpm string) (_ []figure, err error) {
 	var figures []figure
 	for _, s := range steps(ctx, g) {
 		samples := s.sample(ctx, g)
-		if err := errors.Join(ctx.Err(), g.Err()); err != nil {
+		if ctx.Err() != nil {
+			return nil, errInterrupted
+		}
+		if err := g.Err(); err != nil {
 			// Not wrapped: a halt of the scratch gate is a failure, and must not exit as if the robot had halted.
 			return nil, fmt.Errorf("cannot measure %s: %s", s.name, err.Error())
 		}
 		f := figure{Name: s.name, What: s.what, Unit: s.unit, Samples: len(samples), Median: samples.Median()}
-		if len(samples) >= 100 {
+		if len(samples) >= leastForP99 {
 			f.P99 = samples.Quantile(0.99)
 		}
 		figures = append(figures, f)
 	}
 	return figures, nil
 }
+
+// leastForP99 is the fewest samples whose p99 is not simply the worst of them.
+const leastForP99 = 100
 
 type figure struct {
 	Name    string       `json:"name"`

@@ -19,7 +19,7 @@ func TestAnInterruptedRunLeavesNothingBehind(t *testing.T) {
 	dir, tpm := t.TempDir(), tpmtest.Start(t)
 	ctx, interrupt := context.WithCancel(t.Context())
 	interrupt()
-	if _, err := run(ctx, dir, tpm.Address); err == nil || !strings.Contains(err.Error(), "cannot measure decision") {
+	if _, err := run(ctx, dir, tpm.Address); !errors.Is(err, errInterrupted) {
 		t.Errorf("got %v, want an end at the first step", err)
 	}
 	if left, _ := os.ReadDir(dir); len(left) > 0 {
