@@ -270,6 +270,14 @@ func (r Relation) Holds(x, y float64) bool {
 	return r&equal != 0
 }
 
+// Swapped is the comparison with its sides exchanged: > for <.
+func (r Relation) Swapped() Relation {
+	if sides := r &^ equal; sides == less || sides == greater {
+		return r ^ less ^ greater
+	}
+	return r
+}
+
 // Names lists the functions, for messages.
 func Names() string {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(unary)), maps.Keys(binary))

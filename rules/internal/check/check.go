@@ -31,7 +31,7 @@ type File struct {
 
 // Read checks source in stages, and stops at the first that finds problems, since later ones would echo them.
 func Read(source string) *File {
-	f := &File{Declaring: map[*logic.Clause]bool{}, named: map[string]*Action{}, live: liveActions{byWord: map[string]string{}}}
+	f := &File{Declaring: map[*logic.Clause]bool{}, named: map[string]*Action{}}
 	var sentences []syntax.Sentence
 	sentences, f.Problems = syntax.Read(source)
 	for _, s := range sentences {

@@ -28,13 +28,41 @@ func actionOf(c *logic.Clause) term.Term {
 type liveActions struct {
 	names  []string
 	byWord map[string]string
+	// byValue has pick(knife) for both knife and pick_knife.
+	byValue map[string]argumentValue
 }
 
-func (l *liveActions) add(name string) {
-	l.names = append(l.names, name)
-	for word := range strings.SplitSeq(name, "_") {
-		l.byWord[word] = cmp.Or(l.byWord[word], name)
+// argumentValue is an action with one of its arguments given.
+type argumentValue struct {
+	action   *Action
+	position int
+	value    term.Term
+}
+
+func (v argumentValue) String() string {
+	args := slices.Repeat([]term.Term{term.NewVar(0, "")}, len(v.action.Params))
+	args[v.position] = v.value
+	return term.NewCompound(v.action.Name, args...).String()
+}
+
+func newLiveActions(actions []*Action) liveActions {
+	l := liveActions{byWord: map[string]string{}, byValue: map[string]argumentValue{}}
+	for _, a := range actions {
+		if !a.Live {
+			continue
+		}
+		l.names = append(l.names, a.Name)
+		for word := range strings.SplitSeq(a.Name, "_") {
+			l.byWord[word] = cmp.Or(l.byWord[word], a.Name)
+		}
+		for i, p := range a.Params {
+			for _, value := range p.Type.Values {
+				pattern := argumentValue{a, i, value}
+				l.byValue[value.Name()], l.byValue[a.Name+"_"+value.Name()] = pattern, pattern
+			}
+		}
 	}
+	return l
 }
 
 // sharingAWord finds move_forward for go_forward.
@@ -82,9 +110,13 @@ func (f *File) idleVeto(action term.Term, conditional bool) {
 	if near == "" && conditional {
 		near = f.live.sharingAWord(name)
 	}
+	pattern, isValue := f.live.byValue[name]
+	if isValue {
+		near = pattern.String()
+	}
 	remedy := syntax.Offer(near, "declare action("+name+", [])")
 	switch {
-	case near != "" && (conditional || isSlip(name, near, 0)):
+	case near != "" && (conditional || isValue || isSlip(name, near, 0)):
 		f.refuse(action.Line(), remedy, "this names %s, which nothing allows, and so misses %s", action, near)
 	case conditional:
 		f.warn(action.Line(), "check its spelling, or "+remedy, "nothing allows %s, so the condition makes no difference", action)

@@ -12,12 +12,10 @@ import (
 // Survey follows arguments, readings and states through the rules, and refuses the constants that
 // can never match them. Each action's Live must be set.
 func (f *File) Survey() {
+	f.live = newLiveActions(f.Actions)
 	var actions []compile.Action
 	var idle []term.Term
 	for _, a := range f.Actions {
-		if a.Live {
-			f.live.add(a.Name)
-		}
 		if a.Line > 0 || a.Live {
 			actions = append(actions, compile.Action{Term: a.Term(), Inputs: a.Types()})
 		} else {

@@ -63,9 +63,9 @@ func (file *Compiler) Compile(q logic.Query, inputs []*world.Type) (*Code, error
 // compiler is the state of one symbolic run.
 type compiler struct {
 	*Compiler
-	survey *Survey               // nil when compiling
-	bounds map[term.Term][]bound // by slot, in a survey
-	spent  int
+	survey  *Survey                    // nil when compiling
+	assumed map[term.Term][]assumption // by slot, in a survey
+	spent   int
 
 	bindings []term.Term // by variable; the zero Term if it is free
 	trail    []int

@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"math"
 	"slices"
 
 	"aegis/rules/internal/arith"
@@ -140,30 +139,16 @@ func (c *compiler) placed(t term.Term) term.Term {
 	return t
 }
 
-// bound is a comparison of a slot with a constant. It holds while guard is bound.
-type bound struct {
-	guard    term.Term
-	relation arith.Relation
-	value    float64
-}
-
-// sawComparison tells whether x relation y can hold after the comparisons that led here.
+// sawComparison tells whether x relation y can hold after the tests that led here.
 func (c *compiler) sawComparison(relation arith.Relation, x, y term.Term) bool {
 	if relation == arith.Relations["=:="] && (c.shapeOf(x) == clock || c.shapeOf(y) == clock) {
 		c.survey.Clocks[c.placed(term.NewInt(0))] = true
 	}
-	if !y.IsConstant() {
-		return true
+	switch {
+	case y.IsConstant():
+		return c.assume(x, assumption{relation: relation, value: y})
+	case x.IsConstant():
+		return c.assume(y, assumption{relation: relation.Swapped(), value: x})
 	}
-	now := bound{guard: term.NewVar(len(c.bindings), ""), relation: relation, value: y.Number()}
-	earlier := slices.DeleteFunc(c.bounds[x], func(b bound) bool { return c.deref(b.guard).Kind() == term.Var })
-	c.spend(len(earlier))
-	c.bindings, c.bounds[x] = append(c.bindings, term.Term{}), append(earlier, now)
-	c.bind(now.guard, term.Nil)
-	return !slices.ContainsFunc(earlier, now.excludes)
-}
-
-func (a bound) excludes(b bound) bool {
-	witnesses := []float64{a.value, b.value, a.value/2 + b.value/2, math.Inf(-1), math.Inf(1)}
-	return !slices.ContainsFunc(witnesses, func(x float64) bool { return a.relation.Holds(x, a.value) && b.relation.Holds(x, b.value) })
+	return true
 }

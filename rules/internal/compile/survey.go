@@ -103,7 +103,7 @@ func (s *Survey) forget() {
 }
 
 func (s *Survey) unfold(q logic.Query, inputs []*world.Type, answered func(*compiler, term.Term)) {
-	c := &compiler{Compiler: s.file, survey: s, bounds: map[term.Term][]bound{}}
+	c := &compiler{Compiler: s.file, survey: s, assumed: map[term.Term][]assumption{}}
 	if err := c.unfold(q, inputs, new(*node), func(answer term.Term) { answered(c, answer) }); err != nil {
 		s.Partial = true
 	}

@@ -106,7 +106,7 @@ func (c *compiler) matchSlot(slot, t term.Term, mayBind bool) bool {
 	}
 	if whole {
 		c.emit(&node{op: opEqual, a: c.operand(slot), b: c.constant(t)})
-		return true
+		return c.survey == nil || c.assume(slot, assumption{value: t})
 	}
 	if s.among == nil || slices.ContainsFunc(s.among, func(v term.Term) bool { return !v.Like(t) }) {
 		c.emit(&node{op: opLike, a: c.operand(slot), b: c.functor(t)})
