@@ -124,12 +124,11 @@ func (p *Program) whyStop(w World) string {
 
 // explainTransition finds the line behind err, which compiled rules do not keep.
 func (p *Program) explainTransition(t transition, args []term.Term, w World, err error) error {
-	for _, q := range []*question{t.ended, t.begun} {
-		if exhausted(err) {
-			break
-		}
-		if _, _, placed := p.trace(q.query(), args, w); placed != nil {
-			return placed
+	if !exhausted(err) {
+		for _, q := range []*question{t.ended, t.begun} {
+			if _, _, placed := p.trace(q.query(), args, w); placed != nil {
+				return placed
+			}
 		}
 	}
 	return fmt.Errorf("%s: %w", p.name, err)

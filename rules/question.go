@@ -82,7 +82,7 @@ func (p *Program) begin(w *World) *evaluation {
 		e = new(evaluation)
 	}
 	e.Reset()
-	e.World.Now, e.World.State, e.World.Readings = w.Now, w.State.held, w.Readings.last
+	e.World = w.inner()
 	return e
 }
 

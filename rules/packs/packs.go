@@ -74,11 +74,8 @@ func readFile(path string) ([]byte, error) {
 	}
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err != nil {
-		return nil, err
-	}
 	if len(text) > maxFileBytes {
 		return nil, fmt.Errorf("%s is over the limit of %d MiB; check that it is the file you meant", path, maxFileBytes>>20)
 	}
-	return text, nil
+	return text, err
 }

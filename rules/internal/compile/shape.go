@@ -209,7 +209,7 @@ func (c *compiler) column(s *shape, t term.Term, i int) *shape {
 
 // weight bounds logic.Weight of the value.
 func (s *shape) weight() int {
-	const unknown = term.MaxSize/8 + world.MaxStateBytes/32
+	const unknown = (term.MaxSize + world.MaxStateBytes/4) / logic.PartsPerStep
 	switch {
 	case s.among != nil:
 		return logic.Weight(slices.MaxFunc(s.among, func(a, b term.Term) int { return logic.Weight(a) - logic.Weight(b) }))

@@ -135,11 +135,8 @@ func (r *run) values(env *engine.Env, terms ...engine.Term) ([]term.Term, error)
 	if im.size > term.MaxSize {
 		return nil, logic.ErrTooLarge
 	}
-	return values, r.Meter.Spend(im.size / partsPerStep)
+	return values, r.Meter.Spend(im.size / logic.PartsPerStep)
 }
-
-// partsPerStep is how many parts of a term can be visited for one step of fuel.
-const partsPerStep = 8
 
 // unifier unifies like ichiban, but at a bounded cost. Where SWI-Prolog would build
 // a cyclic term it raises: failing instead could turn a negation into a permission.

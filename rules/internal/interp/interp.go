@@ -18,8 +18,8 @@ import (
 	"aegis/rules/internal/world"
 )
 
-// ErrNoWorld is raised by reading/2 and holds/1 in an evaluation that has no World.
-var ErrNoWorld = errors.New("sensors and states are not known while the rules load")
+// errNoWorld is raised by reading/2 and holds/1 in an evaluation that has no World.
+var errNoWorld = errors.New("sensors and states are not known while the rules load")
 
 // Machine runs a database. It is safe for concurrent use.
 type Machine struct {

@@ -160,7 +160,7 @@ func (c *call) succeedIf(ok bool) *engine.Promise {
 // give unifies an argument with a result.
 func (c *call) give(arg int, result term.Term, err error) *engine.Promise {
 	if err == nil {
-		err = c.Meter.Spend(result.Size() / partsPerStep)
+		err = c.Meter.Spend(result.Size() / logic.PartsPerStep)
 	}
 	if err != nil {
 		return c.raise(err)
@@ -172,7 +172,7 @@ func (c *call) unify(x, y engine.Term) *engine.Promise {
 	u := unifier{env: c.env}
 	ok := u.unify(x, y)
 	if u.err == nil {
-		u.err = c.Meter.Spend(u.size / partsPerStep)
+		u.err = c.Meter.Spend(u.size / logic.PartsPerStep)
 	}
 	switch {
 	case u.err != nil:
@@ -221,7 +221,7 @@ func (c *call) clauses() *engine.Promise {
 		clause := candidates[i]
 		// ichiban builds the whole clause, and the path keeps it.
 		weight := logic.Weight(clause.Head) + logic.Weight(clause.Body)
-		c.path.goals += weight / partsPerStep
+		c.path.goals += weight / logic.PartsPerStep
 		if err := c.Meter.Spend(weight); err != nil {
 			return c.raise(err)
 		}
@@ -302,7 +302,7 @@ func (c *call) findAll() *engine.Promise {
 
 func (c *call) reading(name term.Term) *engine.Promise {
 	if c.World == nil {
-		return c.raise(ErrNoWorld)
+		return c.raise(errNoWorld)
 	}
 	sensor, err := c.Sensors.Named(name)
 	if err != nil {
@@ -314,7 +314,7 @@ func (c *call) reading(name term.Term) *engine.Promise {
 
 func (c *call) held(pattern term.Term) *engine.Promise {
 	if c.World == nil {
-		return c.raise(ErrNoWorld)
+		return c.raise(errNoWorld)
 	}
 	var states world.State
 	switch {

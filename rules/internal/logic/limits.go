@@ -78,5 +78,8 @@ func (m *Meter) renew() error {
 	return nil
 }
 
+// PartsPerStep is how many parts of a term can be visited for one step of fuel.
+const PartsPerStep = 8
+
 // Weight is the steps that it costs to look through t.
-func Weight(t term.Term) int { return (t.Size() + len(t.Name())/4) / 8 }
+func Weight(t term.Term) int { return (t.Size() + len(t.Name())/4) / PartsPerStep }
