@@ -101,6 +101,13 @@ func (d *watchedDisk) SyncRing() error {
 	return nil
 }
 
+func (d *watchedDisk) Put(segment uint64, fresh bool, number uint64, block []byte) (int64, error) {
+	if !d.process.closing.Load() {
+		d.process.world.count("write-ahead file drained in a run")
+	}
+	return d.Storage.Put(segment, fresh, number, block)
+}
+
 // driver is the actuator's. The oracle's lock guards its fields.
 type driver struct {
 	process *process

@@ -93,7 +93,7 @@ func TestPromisesHoldThroughFaults(t *testing.T) {
 var situations = []string{
 	"command", "verified receipt", "verified halt", "armed by a reset", "armed by --arm",
 	"intent withheld", "intent maybe released", "reset beaten by a stop", "torn tail set aside",
-	"reset read after a later stop", "readings with one nonce",
+	"reset read after a later stop", "readings with one nonce", "write-ahead file drained in a run",
 	"halt: denied", "halt: rule_error", "halt: must_stop", "halt: stop", "halt: button", "halt: wiring",
 	"halt: link_lost", "halt: journal", "halt: tpm", "halt: actuator", "halt: overload",
 	"error: stale", "error: duplicate", "error: unauthorized", "error: busy", "error: reset_refused",
