@@ -71,6 +71,9 @@ func keeperOf(ctx context.Context, source Source) (k keeper, release func(), err
 	if source.Signer == nil {
 		return nil, nil, errors.New("archiving takes the running gate or the robot's TPM, which signs for the records that leave")
 	}
+	if c, err := load(ctx, &files{dir: source.Path}, source.Signer); err == nil && c.stray.data != nil {
+		return nil, nil, errors.New("the journal's last commit is torn or altered; start the gate, which records that, and then archive")
+	}
 	j, err := Open(ctx, Options{Dir: source.Path, Identity: source.Identity, Signer: source.Signer})
 	if err != nil {
 		return nil, nil, err

@@ -1,10 +1,12 @@
 package journal_test
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"aegis/journal"
@@ -102,5 +104,23 @@ func TestAnArchiveStillVerifiesAfterAFailureToAddToIt(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// Only the gate writes the record that tells of a tail which was set aside.
+func TestArchiveLeavesABadTailToTheGate(t *testing.T) {
+	t.Parallel()
+	for name, torn := range map[string]bool{"forged": false, "torn": true} {
+		r := newRobot(t).withRuns(1, 10)
+		journal.ForgeCommit(t, r.options.Dir, `{"kind":"reset","msg_id":11,"timestamp":""}`)
+		if torn {
+			r.edit(ring, func(data []byte) []byte { return bytes.Replace(data, []byte(`"reset"`), make([]byte, 7), 1) })
+		}
+		if _, err := journal.Archive(ctx, r.own(), t.TempDir(), 0); err == nil || !strings.Contains(err.Error(), "start the gate") {
+			t.Errorf("%s: %v", name, err)
+		}
+		if r.open().Resumed().SetAside == "" {
+			t.Errorf("%s: the next start does not hear of it", name)
+		}
 	}
 }

@@ -2,7 +2,6 @@ package journal
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,8 +74,10 @@ func loadRemains(s Storage, signer Signer) (*contents, error) {
 	}
 	var last *block
 	for i := len(segments) - 1; i >= 0 && last == nil; i-- {
-		for b := range blocksOf(s, segments[i].Number) {
-			last = cmp.Or(b, last)
+		for b, err := range blocksOf(s, segments[i].Number) {
+			if err == nil {
+				last = b
+			}
 		}
 	}
 	c := &contents{segments: segments}
