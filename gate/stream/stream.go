@@ -2,13 +2,9 @@
 package stream
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"syscall"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"aegis/gate"
 	"aegis/gate/auth"
@@ -57,7 +53,7 @@ func (s *Stream) Serve() error {
 	if err != nil {
 		return err
 	}
-	in := &datedReader{Reader: s.In, raw: raw, agent: s.Agent, lastEmpty: s.Agent.Epoch()}
+	in := newDatedReader(s.In, raw, s.Agent)
 	lines, answers := wire.NewLineReader(in), make(chan wire.Event, 1)
 	from := gate.Origin{Sender: s.Sender, Reply: func(e wire.Event) { answers <- e }}
 	var out []byte
@@ -73,14 +69,15 @@ func (s *Stream) Serve() error {
 			return err
 		}
 
-		from.ID, from.Epoch = m.ID, in.epoch
+		sent := in.dateLine()
+		from.ID, from.Epoch = m.ID, sent.epoch
 		switch {
 		case err != nil:
 			s.Agent.Refuse(from, err)
 		case m.Kind == wire.KindWatch:
 			return ErrWatch
 		default:
-			s.Agent.Dispatch(&m, from, time.Time{})
+			s.Agent.Dispatch(&m, from, sent.at)
 		}
 		if m.Kind == wire.KindReading && len(answers) == 0 {
 			continue
@@ -93,43 +90,4 @@ func (s *Stream) Serve() error {
 			return err
 		}
 	}
-}
-
-// datedReader knows an epoch from before its bytes were sent. Lines carry no nonce,
-// and one that lay in the pipe through a halt and a reset must not count afterwards.
-type datedReader struct {
-	io.Reader
-	raw   syscall.RawConn
-	agent *gate.Agent
-	// epoch dates the bytes of the last Read. lastEmpty is the newest epoch in which none were waiting.
-	epoch, lastEmpty uint64
-	// midLine keeps the epoch until a line has ended, since a line is as old as its first byte.
-	midLine bool
-}
-
-func (r *datedReader) Read(p []byte) (int, error) {
-	wasEmpty := r.empty()
-	n, err := r.Reader.Read(p)
-	if wasEmpty {
-		r.lastEmpty = r.agent.Epoch() // these bytes have only just come
-	}
-	if !r.midLine {
-		r.epoch = r.lastEmpty
-	}
-	if text := bytes.TrimRight(p[:n], " \t\r"); len(text) > 0 {
-		r.midLine = text[len(text)-1] != '\n'
-	}
-	return n, err
-}
-
-func (r *datedReader) noteIfEmpty() {
-	if epoch := r.agent.Epoch(); epoch != r.lastEmpty && r.empty() {
-		r.lastEmpty = epoch
-	}
-}
-
-func (r *datedReader) empty() bool {
-	waiting := 0 // a source that cannot tell, such as /dev/null, holds nothing
-	_ = r.raw.Control(func(fd uintptr) { waiting, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })
-	return waiting == 0
 }

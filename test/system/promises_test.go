@@ -211,8 +211,10 @@ func TestPromise5ALineBegunBeforeAResetDoesNotCountAfterIt(t *testing.T) {
 	planner.Next().Want("signed")
 	r.Aegis("stop").Want(0)
 	r.Reset()
-	planner.Ask("").Want("error stale")
-	planner.Ask(wave).Want("signed")
+	fmt.Fprint(planner, "\n"+wave+"\n"+wave) // which again ends in the middle of a line
+	planner.Next().Want("error stale")
+	planner.Next().Want("signed")
+	planner.Ask("").Want("signed")
 }
 
 func TestPromise6NoCommandWithoutItsRecord(t *testing.T) {

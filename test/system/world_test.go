@@ -124,3 +124,12 @@ func TestAReadingThatWaitedThroughAFreezeIsNotFresh(t *testing.T) {
 	r.AwaitStatus("the reading", func(s wire.Status) bool { return s.Readings != nil })
 	r.Aegis("send", "go").Want(3, "stale")
 }
+
+func TestAReadingThatWaitedInABacklogIsAsOldAsItIs(t *testing.T) {
+	r := rig.NewRobot(t, rig.Options{Rules: "sensor(clear, boolean, 400).\nsafe_action(wave).\nsafe_action(go) :- reading(clear, true).\n"})
+	r.Set("batch_wait_ms", "500") // so that an intent holds up the lines behind it
+	r.Arm()
+	control := r.Connect("control.sock")
+	control.Ask(wave + "\n" + `{"reading":{"clear":true}}` + "\n" + `{"intent":"go"}`).Want("signed")
+	control.Next().Want("halt rule_error", "stale")
+}
