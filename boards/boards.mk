@@ -27,6 +27,8 @@ guest-tools:
 		/usr/share/keyrings/debian-archive-keyring.gpg:debian-archive-keyring
 
 arm64_package = $(CURDIR)/dist/aegis_$(PACKAGE_VERSION)_arm64.deb
+# test-package installs this one first. Name the last release's to test a real upgrade.
+UPGRADE_FROM ?= $(arm64_package)
 image_file = $(CURDIR)/dist/aegis-$(BOARD).img
 
 image: guest-tools package-arm64
@@ -42,7 +44,8 @@ test-board: guest-tools binaries-arm64 binaries-armhf
 
 test-package: guest-tools package-arm64
 	@.ci/need debootstrap:debootstrap fakeroot:fakeroot
-	AEGIS_DEBIAN=$(call guest_part,debian) AEGIS_PACKAGE='$(arm64_package)' $(guest_test) '^TestPackage'
+	AEGIS_DEBIAN=$(call guest_part,debian) AEGIS_PACKAGE='$(arm64_package)' AEGIS_EARLIER_PACKAGE='$(abspath $(UPGRADE_FROM))' \
+		$(guest_test) '^TestPackage'
 
 test-image: image
 	@.ci/need fdtput:device-tree-compiler

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// The causes of a Fault.
+// The causes of a Fault, as the protocol names them.
 const (
 	CauseButton = "button"
 	CauseWiring = "wiring"

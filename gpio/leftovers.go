@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 )
@@ -24,7 +25,7 @@ type note struct {
 
 func bootID() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, every note counts
-	return string(id)
+	return strings.TrimSpace(string(id))
 }
 
 // writeNote needs neither a sync nor a rename: no output is high until it has returned.
