@@ -150,7 +150,7 @@ func TestShippedBrokerConfig(t *testing.T) {
 	r.AwaitHalt(wire.CauseStop)
 	as("operator", "operator", "reset", "--timeout", "1m").Want(0)
 	r.AwaitRunning()
-	rig.Run(t, rig.Command(t, "mosquitto_pub", "-L", "mqtts://operator:secret-operator@"+broker.Address()+"/aegis/all/stop",
-		"--cafile", dir+"/broker.pem", "-q", "1", "-m", "everyone")).Want(0)
+	rig.Run(t, rig.Command(t, "mosquitto_pub", "-L", url+"/aegis/all/stop",
+		"--cafile", dir+"/broker.pem", "-u", "operator", "-P", "secret-operator", "-q", "1", "-m", "everyone")).Want(0)
 	r.AwaitHalt(wire.CauseStop)
 }
