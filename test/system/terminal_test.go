@@ -64,6 +64,13 @@ func TestWatchDrawsOneRobotAndGivesTheTerminalBack(t *testing.T) {
 	}
 }
 
+func TestJSONCannotSteerATerminal(t *testing.T) {
+	r := rig.NewRobot(t, rig.Options{})
+	r.Start()
+	r.Aegis("stop", "a\u009b2J\u202ecat").Want(0)
+	inTerminal(t, "stop", "--json", "--config", r.Config).await(`a\u009b2J\u202ecat`, "ended with 0")
+}
+
 func TestWatchPutsTheRobotThatNeedsAPersonFirstAmong200(t *testing.T) {
 	n := newNetworked(t, rig.Options{Name: "zebra"})
 	n.Start()

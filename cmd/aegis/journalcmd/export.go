@@ -46,7 +46,7 @@ func exportRecords(cmd *cobra.Command, s *source, filter journal.Filter) error {
 }
 
 func exportEvidence(cmd *cobra.Command, s *source, filter journal.Filter) error {
-	if isTerminal(cmd.OutOrStdout()) {
+	if cli.IsTerminal(cmd.OutOrStdout()) {
 		return cli.Usagef("evidence must keep its exact bytes, so send it to a file: aegis journal export --evidence > incident.jsonl")
 	}
 	report, err := s.Export(cmd.Context(), cmd.OutOrStdout(), filter)

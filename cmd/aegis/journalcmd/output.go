@@ -3,8 +3,6 @@ package journalcmd
 import (
 	"bufio"
 	"fmt"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,7 +19,7 @@ type lines struct {
 }
 
 func newLines(cmd *cobra.Command, p *progress) lines {
-	return lines{bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10), p, isTerminal(cmd.OutOrStdout())}
+	return lines{bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10), p, cli.IsTerminal(cmd.OutOrStdout())}
 }
 
 // text writes a line that may hold a sender's text.
@@ -30,21 +28,12 @@ func (l lines) text(line string) error {
 	return l.end()
 }
 
-// json writes a JSON line as it is, but escapes for a terminal what JSON allows and a terminal obeys.
+// json writes a JSON line as it is, unless to a terminal.
 func (l lines) json(line []byte) error {
-	if !l.terminal {
-		_, _ = l.Write(line)
-		return l.end()
+	if l.terminal {
+		line = cli.PrintableJSON(line)
 	}
-	for _, r := range string(line) {
-		if unicode.IsGraphic(r) {
-			_, _ = l.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(l, `\u%04x`, unit)
-		}
-	}
+	_, _ = l.Write(line)
 	return l.end()
 }
 

@@ -3,11 +3,11 @@ package journalcmd
 import (
 	"fmt"
 	"io"
-	"os"
 	"time"
 
+	"aegis/cmd/aegis/cli"
+
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 )
 
 // progress tells on stderr how far a long job has got: in place on a terminal, and otherwise a line now and then.
@@ -20,7 +20,7 @@ type progress struct {
 }
 
 func newProgress(cmd *cobra.Command, doing string) *progress {
-	return &progress{out: cmd.ErrOrStderr(), doing: doing, terminal: isTerminal(cmd.ErrOrStderr()), next: time.Now().Add(time.Second)}
+	return &progress{out: cmd.ErrOrStderr(), doing: doing, terminal: cli.IsTerminal(cmd.ErrOrStderr()), next: time.Now().Add(time.Second)}
 }
 
 // update takes a total of 0 if it is not known.
@@ -48,9 +48,4 @@ func (p *progress) erase() {
 		fmt.Fprint(p.out, "\r\x1b[K")
 		p.drawn = false
 	}
-}
-
-func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
 }

@@ -38,7 +38,7 @@ aegis journal verify.`,
 		if *halts < 1 || *halts > maxHalts {
 			return cli.Usagef("--halts must be from 1 to %d", maxHalts)
 		}
-		if *output == "" && isTerminal(cmd.OutOrStdout()) {
+		if *output == "" && cli.IsTerminal(cmd.OutOrStdout()) {
 			return cli.Usagef("say where the page goes: aegis journal report --output report.html")
 		}
 		return checkReplaceable(*output)

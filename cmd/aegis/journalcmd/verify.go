@@ -44,7 +44,7 @@ if there is a proof, every signed event has one, and all of them hold.`,
 		if err != nil {
 			return err
 		}
-		if isTerminal(cmd.InOrStdin()) {
+		if cli.IsTerminal(cmd.InOrStdin()) {
 			fmt.Fprintln(cmd.ErrOrStderr(), "Reading events from the terminal; end with Ctrl-D.")
 		}
 		out := newLines(cmd, newProgress(cmd, "receipts checked"))

@@ -48,10 +48,10 @@ type Screen struct {
 
 // Open returns nil if out is not a terminal that can be drawn on.
 func Open(out io.Writer) *Screen {
-	tty, ok := out.(*os.File)
-	if !ok || !term.IsTerminal(int(tty.Fd())) || os.Getenv("TERM") == "dumb" {
+	if !cli.IsTerminal(out) || os.Getenv("TERM") == "dumb" {
 		return nil
 	}
+	tty := out.(*os.File)
 	// No wrapping, so that a character wider than it was reckoned cannot push rows down.
 	fmt.Fprint(tty, ansi.SetModeAltScreenSaveCursor+ansi.HideCursor+ansi.ResetModeAutoWrap)
 	return &Screen{tty: tty, noStyle: os.Getenv("NO_COLOR") != ""}

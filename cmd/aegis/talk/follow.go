@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"aegis/cmd/aegis/cli"
@@ -31,7 +32,7 @@ func followCommand() *cobra.Command {
 			fmt.Fprintf(cmd.ErrOrStderr(), "Following %s.\n", cli.Printable(cfg.Robot))
 			for event := range events {
 				if event.Type == wire.EventCommand || event.Type == wire.EventHalt {
-					if _, err := cmd.OutOrStdout().Write(event.AppendLine(nil)); err != nil {
+					if err := cli.PrintJSON(cmd.OutOrStdout(), jsontext.Value(event.Received)); err != nil {
 						return err
 					}
 				}
