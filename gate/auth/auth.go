@@ -71,13 +71,15 @@ func (a *Authenticator) admit(kind wire.Kind, payload []byte) (m Admitted, err e
 
 	issued, epoch, ok := a.Nonces.Open(m.Claims.Nonce)
 	m.Sender, m.Epoch, m.Made = sender.Name, epoch, issued
-	switch age := time.Since(issued); {
+	// With two looks at the clock, a pause between them could leave a token fresh and its mark forgotten.
+	now := time.Now()
+	switch age := now.Sub(issued); {
 	case !ok:
 		return m, wire.Errorf(wire.CodeStale, "the nonce is not from this run of the gate; copy it from a recent status or verdict")
 	case age > NonceLife:
 		return m, wire.Errorf(wire.CodeStale, "the nonce is %v old, and the limit is %v; copy it from a recent status or verdict", age.Round(time.Millisecond), NonceLife)
 	}
-	return m, a.mark(sender.Name, kind).advance(*m.Claims.Seq, issued)
+	return m, a.mark(sender.Name, kind).advance(*m.Claims.Seq, issued, now)
 }
 
 func (a *Authenticator) admitUnsigned(kind wire.Kind, payload []byte) (m Admitted, err error) {

@@ -32,8 +32,7 @@ func (a *Authenticator) mark(sender string, kind wire.Kind) *mark {
 	return a.marks[key]
 }
 
-func (m *mark) advance(seq int64, nonceIssued time.Time) error {
-	now := time.Now()
+func (m *mark) advance(seq int64, nonceIssued, now time.Time) error {
 	forgotten := now.Sub(m.takenAt) > NonceLife
 	if forgotten {
 		m.floor = m.refusedNonce
