@@ -5,6 +5,7 @@ package mqtt
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
@@ -42,7 +43,7 @@ func Serve(agent *gate.Agent, o Options) *Transport {
 	listening := make(chan struct{})
 	nowListening := sync.OnceFunc(func() { close(listening) })
 	session := broker.Session{
-		ClientID: "aegis-" + o.Robot, Topics: in.topics(), Handle: in.handle, MaxPayload: auth.MaxTokenBytes,
+		ClientID: clientID(o.Robot), Topics: in.topics(), Handle: in.handle, MaxPayload: auth.MaxTokenBytes,
 		WillTopic: wire.Topic(o.Robot, wire.TopicStatus), Will: out.offlineStatus(), Timeout: o.LinkTimeout,
 	}
 	trouble := &troubleLog{log: o.Log}
@@ -56,6 +57,16 @@ func Serve(agent *gate.Agent, o Options) *Transport {
 	t.running.Go(func() { in.answerChecks(ctx) })
 	t.running.Go(func() { keepStopLink(ctx, agent, &o, listening) })
 	return t
+}
+
+// stopSuffix ends the client id of the connection for stops, and of no other: the broker would drop the first of two.
+const stopSuffix = "-stop"
+
+func clientID(robot string) string {
+	if strings.HasSuffix(robot, stopSuffix) {
+		robot += ":main" // which no name can spell
+	}
+	return "aegis-" + robot
 }
 
 // Close sends what is still to be said, marks the gate offline, and disconnects. Close the Agent first.

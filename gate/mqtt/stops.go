@@ -40,7 +40,7 @@ func keepStopLink(ctx context.Context, agent *gate.Agent, o *Options, listening 
 		heartbeatTopic: wire.Topic(o.Robot, wire.TopicHeartbeat), stopTopic: wire.Topic(o.Robot, wire.KindStop),
 	}
 	session := broker.Session{
-		ClientID: "aegis-" + o.Robot + "-stop", Persistent: true, Handle: link.handle, MaxPayload: wire.MaxMessageBytes, Timeout: o.LinkTimeout,
+		ClientID: "aegis-" + o.Robot + stopSuffix, Persistent: true, Handle: link.handle, MaxPayload: wire.MaxMessageBytes, Timeout: o.LinkTimeout,
 		Topics: map[string]byte{link.stopTopic: 1, wire.Topic(wire.AllRobots, wire.KindStop): 1, link.heartbeatTopic: 0},
 	}
 	trouble := &troubleLog{log: o.Log.With("connection", "stop")}

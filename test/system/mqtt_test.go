@@ -202,6 +202,13 @@ func TestTLSWithAClientCertificateAndAPassword(t *testing.T) {
 	}
 }
 
+func TestRobotsNamedBusAndBusStopShareABroker(t *testing.T) {
+	bus := newNetworked(t, rig.Options{Name: "bus"})
+	bus.Arm()
+	rig.NewRobot(t, rig.Options{Name: "bus-stop", Broker: bus.Broker}).Arm()
+	bus.intend(wave).Want("signed")
+}
+
 func TestStatusStopAndResetTakeSeveralRobots(t *testing.T) {
 	n := newNetworked(t, rig.Options{})
 	other := rig.NewRobot(t, rig.Options{Name: "r2", Broker: n.Broker})

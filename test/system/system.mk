@@ -14,5 +14,5 @@ soak: test-tools
 
 fuzz:
 	git grep -E '^func Fuzz' -- '*_test.go' | sed -E 's|(.*)/[^/]*:func (\w+).*|\1 \2|' | while read -r package target; do \
-		go test ./$$package -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s || exit; \
+		go test ./$$package -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x || exit; \
 	done
