@@ -26,7 +26,7 @@ func (p *Program) Explain(name string, args map[string]any, w World) string {
 	if exhausted(decided) {
 		return fmt.Sprintf("%s: %v while judging %s; simplify them or raise the limit", p.name, decided, action.Brief(briefly))
 	}
-	if reason := p.explainJudgement(action, w); reason != "" {
+	if reason := p.explainJudgement(action, w, decided); reason != "" {
 		return reason
 	}
 	next, err := p.AfterAction(&a, w)
@@ -34,7 +34,7 @@ func (p *Program) Explain(name string, args map[string]any, w World) string {
 		return err.Error()
 	}
 	w.State = next
-	if reason := p.whyStop(w); reason != "" {
+	if reason := p.whyStop(w, decided); reason != "" {
 		return fmt.Sprintf("%s, on the state after %s", reason, action.Brief(briefly))
 	}
 	return fmt.Sprintf("%s: nothing forbids %s now", p.name, action.Brief(briefly))
@@ -55,7 +55,7 @@ func (p *Program) explainUnfit(name string, args map[string]any) string {
 		return fmt.Sprintf("%s: %s is not a name: use ASCII letters, digits and underscores, starting with a letter", clean, world.Quote(name))
 	}
 	if p.file.Mentions(clean) {
-		if reason := p.explainJudgement(term.NewAtom(clean), World{}); reason != "" {
+		if reason := p.explainJudgement(term.NewAtom(clean), World{}, nil); reason != "" {
 			return reason
 		}
 	}
@@ -75,8 +75,8 @@ func (p *Program) noRuleAllows(action term.Term) string {
 }
 
 // explainJudgement is "" if the action has permission and no veto.
-func (p *Program) explainJudgement(action term.Term, w World) string {
-	trace, permitted, err := p.trace(logic.Whether(p.file.DB.Permission().Of(action)), nil, w)
+func (p *Program) explainJudgement(action term.Term, w World, decided error) string {
+	trace, permitted, err := p.trace(logic.Whether(p.file.DB.Permission().Of(action)), nil, w, decided)
 	if err != nil {
 		return err.Error()
 	}
@@ -89,7 +89,7 @@ func (p *Program) explainJudgement(action term.Term, w World) string {
 		refusal = p.noRuleAllows(action)
 	}
 	for _, veto := range logic.Vetoes {
-		trace, vetoed, err := p.trace(logic.Whether(veto.Of(action)), nil, w)
+		trace, vetoed, err := p.trace(logic.Whether(veto.Of(action)), nil, w, decided)
 		if err != nil {
 			return cmp.Or(refusal, err.Error())
 		}
@@ -108,11 +108,11 @@ func (p *Program) ExplainStop(w World) string {
 	if exhausted(err) {
 		return fmt.Sprintf("%s: %v while asking must_stop; simplify them or raise the limit", p.name, err)
 	}
-	return cmp.Or(p.whyStop(w), p.name+": no must_stop rule holds now")
+	return cmp.Or(p.whyStop(w, err), p.name+": no must_stop rule holds now")
 }
 
-func (p *Program) whyStop(w World) string {
-	trace, stop, err := p.trace(p.mustStop.query(), nil, w)
+func (p *Program) whyStop(w World, decided error) string {
+	trace, stop, err := p.trace(p.mustStop.query(), nil, w, decided)
 	switch {
 	case err != nil:
 		return err.Error()
@@ -126,7 +126,7 @@ func (p *Program) whyStop(w World) string {
 func (p *Program) explainTransition(t transition, args []term.Term, w World, err error) error {
 	if !exhausted(err) {
 		for _, q := range []*question{t.ended, t.begun} {
-			if _, _, placed := p.trace(q.query(), args, w); placed != nil {
+			if _, _, placed := p.trace(q.query(), args, w, err); placed != nil {
 				return placed
 			}
 		}
@@ -134,11 +134,14 @@ func (p *Program) explainTransition(t transition, args []term.Term, w World, err
 	return fmt.Errorf("%s: %w", p.name, err)
 }
 
-func (p *Program) trace(q logic.Query, inputs []term.Term, w World) (*interp.Trace, bool, error) {
+// trace asks q again, of the interpreter. decided is the error, if any, that the decision itself met.
+func (p *Program) trace(q logic.Query, inputs []term.Term, w World, decided error) (*interp.Trace, bool, error) {
 	inner, trace := w.inner(), new(interp.Trace)
 	answers, err := p.interpret(q, inputs, &inner, p.ampleBudget(), trace)
 	var placed *interp.Error
 	switch {
+	case exhausted(err) && decided != nil:
+		err = fmt.Errorf("%s: %w", p.name, decided)
 	case exhausted(err):
 		// The decision did not run out, or it would not be traced.
 		err = fmt.Errorf("%s: %s is too long a calculation to name the rule that decided it", p.name, q.Goal.Brief(briefly))

@@ -174,6 +174,19 @@ func TestReasonsReachIntoHelpers(t *testing.T) {
 	}
 }
 
+func TestAnErrorIsNamedEvenIfItsLineCannotBeFound(t *testing.T) {
+	// The walk compiles, but is more goals than an interpreted proof may have.
+	long := `action(go, [xs:list(number, 200)]). sensor(gap, number, 100). safe_action(go(_)).
+		far([]) :- reading(gap, Gap), Gap < 1.
+		far([X|Xs]) :- ` + strings.Repeat("X > 0, ", 60) + "far(Xs). "
+	args := map[string]any{"xs": slices.Repeat([]any{1.0}, 200)}
+	for _, rule := range []string{"harmful_action(go(Xs)) :- far(Xs).", "initiates(go(Xs), gone) :- far(Xs)."} {
+		if reason := load(t, long+rule).Explain("go", args, World{}); !strings.Contains(reason, "sensor gap is missing") {
+			t.Errorf("%s: %s", rule, reason)
+		}
+	}
+}
+
 func TestCoverageCountsClausesThatSucceeded(t *testing.T) {
 	p, coverage := load(t, driving).Covering()
 	w := sensing(t, p, World{}, `{"person_distance":9}`)
