@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -88,6 +89,16 @@ func BenchmarkRover(b *testing.B) {
 			p.Explain(name, args, w)
 		}
 	})
+}
+
+func BenchmarkReasonAtTheEndOfALongList(b *testing.B) {
+	p := load(b, `action(go, [xs:list(number, 4000)]). safe_action(go(Xs)) :- forall(member(X, Xs), X > 0).`)
+	args := map[string]any{"xs": append(slices.Repeat([]any{1.0}, 3999), -1.0)}
+	for b.Loop() {
+		if reason := p.Explain("go", args, World{}); !strings.Contains(reason, "-1.0 > 0 is false") {
+			b.Fatal(reason)
+		}
+	}
 }
 
 func BenchmarkHousehold(b *testing.B) {

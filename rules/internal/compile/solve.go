@@ -87,7 +87,7 @@ func (c *compiler) call(p *logic.Predicate, goal term.Term, k func()) {
 		k()
 		return
 	}
-	if goal.Is("member", 2) {
+	if p.Key == logic.Member {
 		c.member(goal.Arg(0), goal.Arg(1), k)
 		return
 	}

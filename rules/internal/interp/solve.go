@@ -89,6 +89,9 @@ func (f *frame) solve(goal engine.Term, k engine.Cont, env *engine.Env) *engine.
 func (c *call) dispatch() *engine.Promise {
 	switch c.pred.Op {
 	case logic.Clauses:
+		if c.pred.Key == logic.Member {
+			return c.member(c.args[1])
+		}
 		return c.clauses()
 	case logic.Fail:
 		return engine.Bool(false)
@@ -236,6 +239,23 @@ func (c *call) clauses() *engine.Promise {
 			}
 			return c.k(env)
 		}, c.env)
+	})
+}
+
+// member walks the cells of list, and leaves what ends them to the library's clauses. Through those,
+// each item would lengthen a chain of variables that ichiban takes quadratic time to follow.
+func (c *call) member(list engine.Term) *engine.Promise {
+	name, cell := split(list, c.env)
+	if name.text != term.Cons.Name() || len(cell) != 2 {
+		end := *c
+		end.args = []engine.Term{c.args[0], list}
+		return end.clauses()
+	}
+	return c.choose(2, func(i int) *engine.Promise {
+		if i == 0 {
+			return c.unify(c.args[0], cell[0])
+		}
+		return c.member(cell[1])
 	})
 }
 

@@ -13,6 +13,9 @@ import (
 //go:embed library.pl
 var librarySource string
 
+// Member is the one predicate of the library that the compiler and the interpreter run as a loop.
+var Member = Key{"member", 2}
+
 type macro struct {
 	goal, meaning term.Term
 	vars          int
