@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,6 +20,8 @@ const (
 	enrolFile    = "enrol.txt"
 	maxFileBytes = 256 << 10
 )
+
+var lineEnd = regexp.MustCompile(`\r\n?|\n`)
 
 // plan is the boot partition's folder, read and checked before any key is made.
 type plan struct {
@@ -88,7 +91,7 @@ func readSenders(dir string) (senders []auth.Sender, err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	for i, line := range strings.Split(string(text), "\n") {
+	for i, line := range lineEnd.Split(string(text), -1) {
 		line, _, _ = strings.Cut(line, "#")
 		words := strings.Fields(strings.ReplaceAll(line, ",", " "))
 		if len(words) == 0 {

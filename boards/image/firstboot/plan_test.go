@@ -38,7 +38,7 @@ func TestRobotIsNamedAfterTheSerialNumberUnlessTold(t *testing.T) {
 }
 
 func TestEnrolmentsAsPeopleSaveThem(t *testing.T) {
-	for _, text := range []string{"planner.pub reading:x,reading:y\n", "\ufeff# keys\r\n\r\n  planner\treading:x, reading:y # lidar"} {
+	for _, text := range []string{"planner.pub reading:x,reading:y\n", "# keys\rplanner.pub reading:x,reading:y\r", "\ufeff# keys\r\n\r\n  planner\treading:x, reading:y # lidar"} {
 		p, err := readPlan(card(t, map[string]string{enrolFile: text}), "1")
 		if err != nil || len(p.senders) != 1 || p.senders[0].Name != "planner" || !slices.Equal(p.senders[0].Rights, []string{"reading:x", "reading:y"}) {
 			t.Errorf("%q gave %+v and %v", text, p.senders, err)
