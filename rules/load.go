@@ -56,6 +56,19 @@ type Program struct {
 // Load reads and checks a rule file. name is how messages refer to it.
 // If the file is at fault, the error is a Problems.
 func Load(name string, source []byte, l Limits) (*Program, error) {
+	p, err := LoadRecorded(name, source, l)
+	if err != nil {
+		return nil, err
+	}
+	if p.file.Survey(); len(p.file.Problems) > 0 {
+		return nil, newProblems(name, p.file.Problems)
+	}
+	return p, nil
+}
+
+// LoadRecorded is Load for rules that a gate once ran, to tell what it did. It leaves out the search for
+// rules that can never fire, which finds more with each release. Never give its Program to a gate.
+func LoadRecorded(name string, source []byte, l Limits) (*Program, error) {
 	if l.Fuel < 0 || l.Timeout < 0 || l.MaxStates < 0 {
 		return nil, fmt.Errorf("rule limits cannot be negative: %+v", l)
 	}
@@ -69,13 +82,10 @@ func Load(name string, source []byte, l Limits) (*Program, error) {
 		return nil, newProblems(name, []*syntax.Problem{problem})
 	}
 	p := &Program{name: name, source: text, hash: fmt.Sprintf("%x", sha256.Sum256([]byte(text))), limits: l, spare: new(spares)}
-	p.file = check.Read(text)
-	if len(p.file.Problems) == 0 {
-		p.prepare()
-	}
-	if len(p.file.Problems) > 0 {
+	if p.file = check.Read(text); len(p.file.Problems) > 0 {
 		return nil, newProblems(name, p.file.Problems)
 	}
+	p.prepare()
 	return p, nil
 }
 

@@ -55,7 +55,6 @@ func (p *Program) prepare() {
 			allowed: allowed, started: event(t, types...), finished: event(logic.Done(t), types...),
 		}
 	}
-	p.file.Survey()
 }
 
 func canonicalOrder(params []check.Param) []int {

@@ -30,8 +30,6 @@ func (f *File) goals(c *logic.Clause) {
 				"%s is not available: rules cannot reach files, the process or the database, catch errors or build names", key)
 		case p == nil, key.Private() && goal.Line() > 0:
 			f.refuse(line, f.suggestPredicate(key, "define it"), "%s is not defined", key)
-		case p.Op == logic.Clauses && len(p.Clauses) == 0 && !slices.Contains(logic.Vocabulary, key):
-			f.emptyPredicate(goal, c)
 		case p.Op == logic.Is:
 			f.expression(goal.Arg(1), line)
 			if left := goal.Arg(0); left.Kind() != term.Var {
@@ -46,18 +44,6 @@ func (f *File) goals(c *logic.Clause) {
 			f.refuse(line, "compare numbers with <, =<, > or >=", "%s orders terms, and 1.0 comes before 1", key.Name)
 		}
 	}
-}
-
-// emptyPredicate judges a call of a dynamic predicate with no clauses. Asked about what the clause
-// is about, as in banned(Action), it is a list with nothing on it. Anything else is waiting for assertz/1.
-func (f *File) emptyPredicate(goal term.Term, c *logic.Clause) {
-	report := f.refuse
-	if logic.KeyOf(c.Head) != logic.MustStop && slices.ContainsFunc(variablesOf(goal), occursIn(c.Head)) {
-		report = f.warn
-	}
-	never := goal.Map(func(term.Term) term.Term { return term.NewVar(0, "") })
-	report(lineOf(goal, c), "give it clauses, use a sensor or a state, or write "+never.String()+" :- fail. if it is meant to be empty",
-		"%s has no clauses, and nothing can add any once the gate runs", logic.KeyOf(goal))
 }
 
 func (f *File) suggestPredicate(key logic.Key, otherwise string) string {

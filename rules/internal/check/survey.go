@@ -10,7 +10,7 @@ import (
 )
 
 // Survey follows arguments, readings and states through the rules, and refuses the constants that
-// can never match them. Each action's Live must be set.
+// can never match them. Each action's Live must be set. A file runs the same without it.
 func (f *File) Survey() {
 	f.live = newLiveActions(f.Actions)
 	var actions []compile.Action
@@ -29,6 +29,7 @@ func (f *File) Survey() {
 	if s.Partial {
 		f.warn(1, "cover them with scenarios, or simplify them", "some rules are too large or too open to be checked for misspelt values")
 	}
+	f.emptyPredicates()
 	f.idleActions()
 	f.states(s)
 	f.constants(s)
@@ -139,4 +140,26 @@ func inFile[V any](set map[term.Term]V) (terms []term.Term) {
 	}
 	slices.SortFunc(terms, func(a, b term.Term) int { return cmp.Or(a.Line()-b.Line(), cmp.Compare(a.Key(), b.Key())) })
 	return terms
+}
+
+func (f *File) emptyPredicates() {
+	for _, c := range f.Clauses {
+		for goal := range logic.Goals(c.Body) {
+			if p := f.DB[logic.KeyOf(goal)]; p != nil && p.Op == logic.Clauses && len(p.Clauses) == 0 && !slices.Contains(logic.Vocabulary, p.Key) {
+				f.emptyPredicate(goal, c)
+			}
+		}
+	}
+}
+
+// emptyPredicate judges a call of a dynamic predicate with no clauses. Asked about what the clause
+// is about, as in banned(Action), it is a list with nothing on it. Anything else is waiting for assertz/1.
+func (f *File) emptyPredicate(goal term.Term, c *logic.Clause) {
+	report := f.refuse
+	if logic.KeyOf(c.Head) != logic.MustStop && slices.ContainsFunc(variablesOf(goal), occursIn(c.Head)) {
+		report = f.warn
+	}
+	never := goal.Map(func(term.Term) term.Term { return term.NewVar(0, "") })
+	report(lineOf(goal, c), "give it clauses, use a sensor or a state, or write "+never.String()+" :- fail. if it is meant to be empty",
+		"%s has no clauses, and nothing can add any once the gate runs", logic.KeyOf(goal))
 }

@@ -116,7 +116,7 @@ func (r *Replayer) Started(source string) {
 		return
 	}
 	var err error
-	if r.recorded.program, err = rules.Load("rules.pl", []byte(source), r.limits); err != nil {
+	if r.recorded.program, err = rules.LoadRecorded("rules.pl", []byte(source), r.limits); err != nil {
 		r.recorded.program, r.noRules = nil, fmt.Errorf("the recorded rules do not load in this release: %w", err)
 	}
 }

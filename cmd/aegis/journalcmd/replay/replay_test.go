@@ -54,6 +54,11 @@ func TestReplay(t *testing.T) {
 		"the recorded rules agree with the record": {"", []fate.Entry{start, drive(1), denied}, ""},
 		"a record that its rules do not bear out":  {"", []fate.Entry{start, drive(3)}, "2 denied"},
 		"no rules on record":                       {"", []fate.Entry{drive(1)}, "1 undecided"},
+		"recorded rules that a gate would now refuse": {
+			"", []fate.Entry{with(record(receipt.KindStart), func(e *fate.Entry) {
+				e.Rules += ":- dynamic tired/0. harmful_action(grip) :- tired. harmful_action(grit)."
+			}), drive(1), denied}, "",
+		},
 		"a gap that may hide other rules": {
 			"", []fate.Entry{start, drive(1), with(drive(3), func(e *fate.Entry) { e.AfterGap = true }), start, drive(1)}, "3 undecided",
 		},
