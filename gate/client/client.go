@@ -31,6 +31,7 @@ type link interface {
 	// stop tries once, and returns nil only if it has seen the gate halted.
 	stop(ctx context.Context, reason string) (wire.Event, error)
 	reading(ctx context.Context, m *wire.Message) error
+	confirmReadings(ctx context.Context) error
 	status(ctx context.Context) (wire.Status, error)
 	watch(ctx context.Context) (<-chan wire.Event, error)
 	close()
@@ -73,10 +74,14 @@ func (c *Client) Reset(ctx context.Context, reason string, forget *string) (wire
 	return c.ask(ctx, &wire.Message{Kind: wire.KindReset, Text: reason, Forget: forget})
 }
 
-// Reading gives the gate sensor values, and waits long enough to hear if it refuses them.
+// Reading gives the gate sensor values. Through a broker it does not wait for an answer, which would hold
+// the next values up until they were old: the error may be the refusal of an earlier reading.
 func (c *Client) Reading(ctx context.Context, values map[string]any) error {
 	return c.link.reading(ctx, &wire.Message{Kind: wire.KindReading, Values: values})
 }
+
+// ConfirmReadings waits long enough to hear if the gate refuses the last reading.
+func (c *Client) ConfirmReadings(ctx context.Context) error { return c.link.confirmReadings(ctx) }
 
 // stopPause is the time between attempts to stop.
 const stopPause = 100 * time.Millisecond

@@ -101,6 +101,8 @@ func (l localLink) reading(ctx context.Context, m *wire.Message) error {
 	return answer.Err()
 }
 
+func (localLink) confirmReadings(context.Context) error { return nil }
+
 func (l localLink) status(ctx context.Context) (wire.Status, error) {
 	answer, err := l.first(ctx, &wire.Message{Kind: wire.KindStatus})
 	if err != nil {

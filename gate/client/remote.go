@@ -35,6 +35,10 @@ type remoteLink struct {
 	// recatalogued holds a token from when a catalogue comes until somebody takes notice.
 	recatalogued chan struct{}
 
+	// All readings have one id, under which their refusals come.
+	readingID       string
+	refusedReadings <-chan wire.Event
+
 	// sending keeps seq in the order of publication.
 	sending sync.Mutex
 	seq     int64
@@ -74,6 +78,8 @@ func Dial(o Options) (*Remote, error) {
 		Options: o, news: make(chan struct{}), recatalogued: make(chan struct{}, 1),
 		waiting: map[string]chan wire.Event{}, watchers: map[chan wire.Event]struct{}{},
 	}
+	l.readingID = newID()
+	l.refusedReadings, _ = l.expect(l.readingID)
 	if o.Identity != nil {
 		if o.Identity.Robot != o.Robot {
 			return nil, fmt.Errorf("the identity is that of %q, not of %q", o.Identity.Robot, o.Robot)
@@ -116,6 +122,19 @@ func (l *remoteLink) heard() (wire.Status, *broker.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.latest, l.conn
+}
+
+// expect keeps the first few answers that have the id, until forget.
+func (l *remoteLink) expect(id string) (answers <-chan wire.Event, forget func()) {
+	kept := make(chan wire.Event, 4)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.waiting[id] = kept
+	return kept, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.waiting, id)
+	}
 }
 
 func (l *remoteLink) hasMetGate() bool {

@@ -13,19 +13,14 @@ import (
 	"aegis/gate/wire"
 )
 
-// request is a message that has been published, whose answers are being kept.
-type request struct {
-	conn    *broker.Conn
-	answers chan wire.Event
-	forget  func()
-}
-
 // longestNonceWait bounds the wait to send. A nonce dates a message, and must not make an old one pass for new.
 const longestNonceWait = 2 * auth.NonceLife
 
+func newID() string { return rand.Text()[:16] }
+
 // send publishes m once, at QoS 0, so that no layer below repeats it either.
-// It uses the newest nonce, unless m has one.
-func (l *remoteLink) send(ctx context.Context, m *wire.Message) (*request, error) {
+// It uses the newest nonce, unless m has one, and returns the connection that it used.
+func (l *remoteLink) send(ctx context.Context, m *wire.Message) (conn *broker.Conn, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -34,21 +29,11 @@ func (l *remoteLink) send(ctx context.Context, m *wire.Message) (*request, error
 	if m.Kind == wire.KindReading && l.hasMetGate() {
 		cancel() // a sensor's value does not keep, so it waits only for the first connection
 	}
-	m.ID = rand.Text()[:16]
-	r := &request{answers: make(chan wire.Event, 4), forget: func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		delete(l.waiting, m.ID)
-	}}
 	var nonce string
 	var offline bool
-	err := l.await(ctx, func() bool {
-		r.conn, nonce, offline = l.conn, l.nonce, l.latest.State == wire.Offline
-		ready := l.latest.State != "" && !offline && nonce != "" && time.Since(l.nonceAt) < auth.NonceLife/2
-		if ready {
-			l.waiting[m.ID] = r.answers
-		}
-		return ready || offline
+	err = l.await(ctx, func() bool {
+		conn, nonce, offline = l.conn, l.nonce, l.latest.State == wire.Offline
+		return offline || l.latest.State != "" && nonce != "" && time.Since(l.nonceAt) < auth.NonceLife/2
 	})
 	switch {
 	case err != nil:
@@ -56,11 +41,7 @@ func (l *remoteLink) send(ctx context.Context, m *wire.Message) (*request, error
 	case offline:
 		return nil, fmt.Errorf("%w: %s is offline", ErrOffline, l.Robot)
 	}
-	if err := l.publish(r.conn, m, cmp.Or(m.Claims.Nonce, nonce)); err != nil {
-		r.forget()
-		return nil, err
-	}
-	return r, nil
+	return conn, l.publish(conn, m, cmp.Or(m.Claims.Nonce, nonce))
 }
 
 func (l *remoteLink) publish(conn *broker.Conn, m *wire.Message, nonce string) (err error) {
@@ -91,16 +72,18 @@ func (l *remoteLink) publish(conn *broker.Conn, m *wire.Message, nonce string) (
 const duplicateGrace = 1500 * time.Millisecond
 
 func (l *remoteLink) ask(ctx context.Context, m *wire.Message) (wire.Event, error) {
-	r, err := l.send(ctx, m)
+	m.ID = newID()
+	answers, forget := l.expect(m.ID)
+	defer forget()
+	conn, err := l.send(ctx, m)
 	if err != nil {
 		return wire.Event{}, err
 	}
-	defer r.forget()
 	var duplicate wire.Event
 	var graceOver <-chan time.Time
 	for {
 		select {
-		case answer := <-r.answers:
+		case answer := <-answers:
 			if answer.Code != wire.CodeDuplicate {
 				return answer, l.verify(m, &answer)
 			}
@@ -110,8 +93,8 @@ func (l *remoteLink) ask(ctx context.Context, m *wire.Message) (wire.Event, erro
 				return duplicate, outcomeUnknown(fmt.Errorf("only a copy was answered: %w", duplicate.Err()))
 			}
 			return duplicate, nil
-		case <-r.conn.Done():
-			return wire.Event{}, outcomeUnknown(fmt.Errorf("the broker was lost: %w", context.Cause(r.conn)))
+		case <-conn.Done():
+			return wire.Event{}, outcomeUnknown(fmt.Errorf("the broker was lost: %w", context.Cause(conn)))
 		case <-ctx.Done():
 			return wire.Event{}, outcomeUnknown(errors.New("no answer came"))
 		}
@@ -136,20 +119,34 @@ func (l *remoteLink) verify(m *wire.Message, answer *wire.Event) error {
 	return nil
 }
 
-// reading takes silence for one status period as consent, since a good reading has no answer.
 func (l *remoteLink) reading(ctx context.Context, m *wire.Message) error {
-	r, err := l.send(ctx, m)
-	if err != nil {
+	m.ID = l.readingID
+	if _, err := l.send(ctx, m); err != nil {
 		return err
 	}
-	defer r.forget()
 	select {
-	case answer := <-r.answers:
-		return answer.Err()
+	case refusal := <-l.refusedReadings:
+		return refusal.Err()
+	default:
+		return nil
+	}
+}
+
+// confirmReadings takes silence for one status period as consent, since a good reading has no answer.
+func (l *remoteLink) confirmReadings(ctx context.Context) error {
+	_, conn := l.heard()
+	if conn == nil {
+		return outcomeUnknown(errors.New("the broker was lost"))
+	}
+	select {
+	case refusal := <-l.refusedReadings:
+		return refusal.Err()
 	case <-time.After(wire.StatusPeriod):
 		return nil
-	case <-r.conn.Done():
-		return outcomeUnknown(context.Cause(r.conn))
+	case <-conn.Done():
+		return outcomeUnknown(context.Cause(conn))
+	case <-ctx.Done():
+		return outcomeUnknown(ctx.Err())
 	}
 }
 

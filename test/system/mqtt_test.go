@@ -163,6 +163,21 @@ func TestTheClientSendsNoReadingThatHadToWaitForTheGate(t *testing.T) {
 	}
 }
 
+func TestTheClientHoldsUpNoReadingAndTellsOfARefusalLater(t *testing.T) {
+	n := newNetworked(t, rig.Options{Rules: cart})
+	bumper := n.Enrol("bumper", "reading:bumper")
+	n.Arm()
+	sensor, ctx := bumper.Client(), rig.Context(t)
+	// The context would end first if the client waited for an answer to each.
+	for range rig.Patience/wire.StatusPeriod + 1 {
+		rig.Must(t, sensor.Reading(ctx, map[string]any{"bumper": false}))
+	}
+	rig.Await(t, "a refusal", func() bool {
+		return wire.Answer("", sensor.Reading(ctx, map[string]any{"range": 1})).Code == wire.CodeUnauthorized
+	})
+	rig.Await(t, "the command line to tell of one", func() bool { return n.Aegis(bumper.Flags("reading", "bumper=7")...).Status == 1 })
+}
+
 func TestTLSWithAClientCertificateAndAPassword(t *testing.T) {
 	dir := t.TempDir()
 	run := func(program string, args ...string) {

@@ -68,7 +68,12 @@ func readingCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return c.hold(cmd, func(ctx context.Context, r robot) (answer, error) { return answer{}, r.Reading(ctx, values) })
+			return c.hold(cmd, func(ctx context.Context, r robot) (answer, error) {
+				if err := r.Reading(ctx, values); err != nil {
+					return answer{}, err
+				}
+				return answer{}, r.ConfirmReadings(ctx)
+			})
 		},
 	}
 	c.addFlags(cmd, client.AnswerTimeout)
