@@ -4,11 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"aegis/gate"
 	"aegis/gate/wire"
@@ -17,11 +13,7 @@ import (
 // ServeActuator serves the one driver, until the listener is closed.
 func ServeActuator(agent *gate.Agent, l net.Listener) {
 	serve(l, func(c client) {
-		raw, err := c.SyscallConn()
-		if err != nil {
-			return
-		}
-		driver, err := agent.Attach(impatientWriter{raw, c})
+		driver, err := agent.Attach(impatientWriter{c.UnixConn})
 		if err != nil {
 			_ = c.send(wire.Answer("", err))
 			return
@@ -67,22 +59,4 @@ func hear(driver *gate.Driver, line []byte) error {
 		driver.Done(r.Done)
 	}
 	return nil
-}
-
-// impatientWriter fails where a write would wait, since the gate calls it under the latch.
-type impatientWriter struct {
-	raw syscall.RawConn
-	io.Closer
-}
-
-func (w impatientWriter) Write(p []byte) (n int, err error) {
-	if closed := w.raw.Control(func(fd uintptr) {
-		n, err = unix.SendmsgN(int(fd), p, nil, nil, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
-	}); closed != nil {
-		return 0, closed
-	}
-	if err == nil && n < len(p) {
-		err = io.ErrShortWrite
-	}
-	return n, err
 }

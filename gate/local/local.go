@@ -33,7 +33,8 @@ func ServeControl(agent *gate.Agent, l net.Listener) {
 // ServeSensors takes readings and nothing else, until the listener is closed.
 func ServeSensors(agent *gate.Agent, l net.Listener) {
 	serve(l, func(c client) {
-		s := stream.Stream{Agent: agent, In: c, Out: c, Kinds: []wire.Kind{wire.KindReading}}
+		// Many a sensor only writes, and its unread errors must not hold up its good readings.
+		s := stream.Stream{Agent: agent, In: c, Out: lossyWriter{impatientWriter{c.UnixConn}}, Kinds: []wire.Kind{wire.KindReading}}
 		_ = s.Serve() // a sensor that is gone goes stale, which the rules see
 	})
 }

@@ -133,3 +133,10 @@ func TestAReadingThatWaitedInABacklogIsAsOldAsItIs(t *testing.T) {
 	control.Ask(wave + "\n" + `{"reading":{"clear":true}}` + "\n" + `{"intent":"go"}`).Want("signed")
 	control.Next().Want("halt rule_error", "stale")
 }
+
+func TestASensorThatNeverReadsItsErrorsIsStillHeard(t *testing.T) {
+	r := rig.NewRobot(t, rig.Options{Rules: cart})
+	r.Arm()
+	r.Connect("sensors.sock").Say("%s", strings.Repeat(`{"reading":{"bumper":Infinity}}`+"\n", 5000)+`{"reading":{"bumper":true}}`)
+	r.AwaitStatus("the good reading", func(s wire.Status) bool { return s.Readings != nil })
+}
