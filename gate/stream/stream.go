@@ -7,7 +7,6 @@ import (
 	"syscall"
 
 	"aegis/gate"
-	"aegis/gate/auth"
 	"aegis/gate/wire"
 )
 
@@ -24,24 +23,6 @@ type Stream struct {
 	Out    io.Writer
 	Sender string
 	Kinds  []wire.Kind
-}
-
-// Stdio writes the ready event, and then serves a planner until its input ends.
-func Stdio(agent *gate.Agent, in Source, out io.Writer) error {
-	<-agent.Ready()
-	status := agent.State()
-	ready := wire.Event{
-		Type: wire.EventReady, Robot: status.Robot, State: status.State, Fingerprint: status.Fingerprint,
-		PublicKey: agent.PublicKey(), Cause: status.Cause, Reason: status.Reason,
-	}
-	if status.State != wire.Running {
-		ready.HowToReset = "make sure that the area is clear, then run `aegis reset` with this gate's config"
-	}
-	if _, err := out.Write(ready.AppendLine(nil)); err != nil {
-		return err
-	}
-	s := Stream{agent, in, out, auth.SenderStdio, []wire.Kind{wire.KindIntent, wire.KindCheck, wire.KindStop}}
-	return s.Serve()
 }
 
 // ErrWatch ends Serve when the sender asks to watch, which the caller then sees to.

@@ -71,3 +71,15 @@ func TestAPlannerThatStopsReadingDoesNotLeaveTheLineHigh(t *testing.T) {
 	wantEqual(t, "receipts", strings.Count(rig.Run(t, pipeline).Want(0).Stdout, `"signed"`), 2)
 	wantEqual(t, "enable", r.Line("enable"), false)
 }
+
+func TestAPlannerThatWritesWithoutReadingIsHalted(t *testing.T) {
+	r := rig.NewRobot(t, rig.Options{})
+	planner := r.Arm("--stdio")
+	planner.Say("%s", strings.Repeat(wave+"\n", 100)+`{"stop":"now"}`) // whose receipts fill the pipe
+	rig.WantIn(t, r.AwaitHalt(wire.CauseStop).Reason, "not reading its answers")
+	released := r.Status().LastReleased
+	for range 102 {
+		planner.Next()
+	}
+	wantEqual(t, "the last command", r.Status().LastReleased, released)
+}
