@@ -165,6 +165,28 @@ func TestPromise5AStopBeatsAResetUnderWay(t *testing.T) {
 	rig.Await(t, "the journal to end in the halt", func() bool { return kinds(r.Records()) == "init start reset halt" })
 }
 
+func TestPromise5AStopBeatsAResetUnderWayWithTheGateDown(t *testing.T) {
+	tpm := tpmtest.Start(t)
+	r := rig.NewRobot(t, rig.Options{TPM: tpm.Address})
+	for range 2 { // the second time, the first stop's file is already there
+		tpm.Freeze()
+		reset := r.Command("aegis", "reset", "--timeout", "0")
+		said := r.Watch(reset)
+		rig.Must(t, reset.Start())
+		rig.Await(t, "the reset to take the lines", func() bool { _, err := os.Stat(r.Path("outputs.json")); return err == nil })
+		stop := r.Command("aegis", "stop")
+		told := r.Watch(stop)
+		rig.Must(t, stop.Start())
+		told("next start will be halted")
+		rig.Must(t, stop.Process.Kill())
+		_ = stop.Wait()
+		tpm.Thaw()
+		said("a stop came")
+		_ = reset.Wait()
+	}
+	r.Pipe(wave, "aegisd", "--arm", "--stdio").Want(0, `"state":"halted"`)
+}
+
 func TestPromise5AStopBeatsAnEarlierResetThatLayUnread(t *testing.T) {
 	r := rig.NewRobot(t, rig.Options{})
 	gate := r.Start()

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -79,6 +80,7 @@ func resetAhead(ctx context.Context, configFile string, request gate.Reset) (ans
 	if err != nil {
 		return answer{}, err
 	}
+	lastStop := stopLeftAt(cfg.PendingStop())
 	p, err := parts.Open(ctx, cfg, slog.New(slog.DiscardHandler))
 	if errors.Is(err, gpio.ErrBusy) {
 		return answer{}, fmt.Errorf("if the gate is starting or shutting down, reset again in a moment; otherwise %w", err)
@@ -86,21 +88,24 @@ func resetAhead(ctx context.Context, configFile string, request gate.Reset) (ans
 	if err != nil {
 		return answer{}, err
 	}
-	if err = errors.Join(recordReset(p, cfg, request), p.Close(), cli.KeepOwner(cfg.StateDir)); err != nil {
+	if err = errors.Join(recordReset(p, request, cfg.PendingStop(), lastStop), p.Close(), cli.KeepOwner(cfg.StateDir)); err != nil {
 		return answer{}, err
 	}
 	const text = "the gate is not running; the reset is on record, and counts for the next `aegisd --arm`"
 	return tell(wire.Event{Type: wire.EventArmed, State: wire.Offline, Reason: text}, nil, text)
 }
 
-func recordReset(p *parts.Parts, cfg *config.Config, request gate.Reset) error {
+func recordReset(p *parts.Parts, request gate.Reset, stopFile string, lastStop time.Time) error {
 	if p.Damage != nil {
 		return p.Damage
 	}
 	if err := gate.ResetAhead(p.Options, request); err != nil {
 		return err
 	}
-	if err := textfile.Remove(cfg.PendingStop()); !errors.Is(err, fs.ErrNotExist) {
+	if !stopLeftAt(stopFile).Equal(lastStop) {
+		return wire.Errorf(wire.CodeResetRefused, "a stop came while the reset was under way, so the next start will be halted")
+	}
+	if err := textfile.Remove(stopFile); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil

@@ -2,9 +2,13 @@ package talk
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +39,7 @@ func stop(ctx context.Context, r robot, reason string, progress io.Writer) (answ
 	var told, pending bool
 	event, err := r.Stop(ctx, reason, func(err error) {
 		// A gate that starts with --arm would otherwise run until the next attempt.
-		if r.config != nil && textfile.Create(r.config.PendingStop(), []byte(reason), 0o644) == nil {
+		if r.config != nil && leaveStop(r.config.PendingStop(), reason) == nil {
 			pending, err = true, fmt.Errorf("%w. Its next start will be halted", err)
 		}
 		if !told {
@@ -46,8 +50,25 @@ func stop(ctx context.Context, r robot, reason string, progress io.Writer) (answ
 	if err != nil {
 		return answer{}, err
 	}
-	if pending {
+	if pending && event.Cause != wire.CauseJournal { // with no journal, only the file can keep the next start halted
 		_ = textfile.Remove(r.config.PendingStop()) // the gate may have done so
 	}
 	return tell(event, nil, cli.Printable(event.Err().Error()))
+}
+
+// leaveStop writes the file or else touches it, so that a reset under way sees that a stop has come since.
+func leaveStop(file, reason string) error {
+	err := textfile.Create(file, []byte(reason), 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return os.Chtimes(file, time.Time{}, time.Now())
+	}
+	return err
+}
+
+// stopLeftAt is zero if there is no such file.
+func stopLeftAt(file string) time.Time {
+	if info, err := os.Stat(file); err == nil {
+		return info.ModTime()
+	}
+	return time.Time{}
 }
