@@ -237,6 +237,8 @@ func TestStopWhileTheResetButtonIsHeldBeatsIt(t *testing.T) {
 
 func TestResetThatMayHaveLainUnreadIsStale(t *testing.T) {
 	running(t, func(r *rig) {
+		r.stop()
+		r.wait(time.Second)
 		r.freeze(2*time.Second + 1)
 		r.wantRefusal(r.reset(), wire.CodeStale, "may be old")
 		r.wait(time.Second)
