@@ -76,3 +76,18 @@ func TestBytesCoversWhatAnActionKeeps(t *testing.T) {
 		t.Error(withText, a.Bytes())
 	}
 }
+
+func TestALongListIsBuiltWithoutOutgrowingItsMemory(t *testing.T) {
+	p := load(t, `action(go, [path:list(list(number, 2), 2000)]). safe_action(go(_)).`)
+	allocations := func(points int) float64 {
+		args := map[string]any{"path": slices.Repeat([]any{[]any{1.0, 2.0}}, points)}
+		return testing.AllocsPerRun(20, func() {
+			if verdict := p.Decide(new(Action), "go", args, World{}); verdict.Outcome != Allowed {
+				t.Fatal(verdict.Outcome)
+			}
+		})
+	}
+	if short, long := allocations(1), allocations(2000); long > short {
+		t.Errorf("%v allocations for 2,000 points, and %v for one", long, short)
+	}
+}

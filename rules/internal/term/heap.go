@@ -18,11 +18,23 @@ func (h *Heap) Bytes() int {
 	return 2*(cap(h.nodes)*int(unsafe.Sizeof(node{}))+cap(h.args)*int(unsafe.Sizeof(Term{}))) + h.texts
 }
 
-// take cuts n elements from the arena. A full arena is left to the terms that point into it.
-func take[T any](arena *[]T, n int) []T {
+// Reserve makes room for lists of so many items in all. Growing by steps would take twice the memory.
+func (h *Heap) Reserve(items int) {
+	const argsPerItem = 3 // its place among List's items, and then a head and a tail
+	grow(&h.nodes, items)
+	grow(&h.args, argsPerItem*items)
+}
+
+// grow makes room for n elements. A full arena is left to the terms that point into it.
+func grow[T any](arena *[]T, n int) {
 	if cap(*arena)-len(*arena) < n {
 		*arena = make([]T, 0, 2*cap(*arena)+n)
 	}
+}
+
+// take cuts n elements from the arena.
+func take[T any](arena *[]T, n int) []T {
+	grow(arena, n)
 	start := len(*arena)
 	*arena = (*arena)[:start+n]
 	return (*arena)[start : start+n : start+n]

@@ -168,6 +168,7 @@ func (t *Type) number(f float64, value any) (term.Term, Mismatch) {
 }
 
 func (t *Type) list(h *term.Heap, values []any) (term.Term, Mismatch) {
+	h.Reserve(t.countItems(values))
 	items := h.Args(len(values))
 	for i, v := range values {
 		var bad Mismatch
@@ -176,6 +177,19 @@ func (t *Type) list(h *term.Heap, values []any) (term.Term, Mismatch) {
 		}
 	}
 	return h.List(items), Mismatch{}
+}
+
+// countItems counts the values of a list, with those of the lists inside it that t admits.
+func (t *Type) countItems(values []any) int {
+	count := len(values)
+	if t.Item.Kind == List {
+		for _, v := range values {
+			if inner, _ := v.([]any); len(inner) <= t.Item.Max {
+				count += t.Item.countItems(inner)
+			}
+		}
+	}
+	return count
 }
 
 // String says what was given and what is wanted.
