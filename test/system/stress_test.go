@@ -150,7 +150,7 @@ func BenchmarkFloods(b *testing.B) {
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(sent), "messages")
 			b.ReportMetric(stopTook.Seconds()*1000, "ms-to-stop")
-			b.ReportMetric(float64(processFigure(b, gate, "VmHWM"))/1024, "peak-MB")
+			b.ReportMetric(float64(processFigure(b, gate, "VmHWM"))/1024, "peak-MiB")
 		})
 	}
 }
@@ -162,7 +162,7 @@ func BenchmarkLongLine(b *testing.B) {
 	gate.Ask(strings.Repeat("x", 100<<20)).Want("error too_large")
 	gate.Ask(wave).Want("signed")
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(processFigure(b, gate, "VmHWM"))/1024, "peak-MB")
+	b.ReportMetric(float64(processFigure(b, gate, "VmHWM"))/1024, "peak-MiB")
 }
 
 func processFigure(t testing.TB, gate *rig.Gate, name string) int {
