@@ -13,7 +13,7 @@ import (
 // ServeActuator serves the one driver, until the listener is closed.
 func ServeActuator(agent *gate.Agent, l net.Listener) {
 	serve(l, func(c client) {
-		driver, err := agent.Attach(impatientWriter{c.UnixConn})
+		driver, err := agent.Attach(impatientWriter(c))
 		if err != nil {
 			_ = c.send(wire.Answer("", err))
 			return

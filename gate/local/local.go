@@ -34,7 +34,7 @@ func ServeControl(agent *gate.Agent, l net.Listener) {
 func ServeSensors(agent *gate.Agent, l net.Listener) {
 	serve(l, func(c client) {
 		// Many a sensor only writes, and its unread errors must not hold up its good readings.
-		s := stream.Stream{Agent: agent, In: c, Out: lossyWriter{impatientWriter{c.UnixConn}}, Kinds: []wire.Kind{wire.KindReading}}
+		s := stream.Stream{Agent: agent, In: c, Out: lossyWriter{impatientWriter(c)}, Kinds: []wire.Kind{wire.KindReading}}
 		_ = s.Serve() // a sensor that is gone goes stale, which the rules see
 	})
 }
